@@ -1,0 +1,59 @@
+"""Process-wide choices that must be made before Keras or TensorFlow is imported."""
+
+import importlib.util
+import os
+import sys
+import warnings
+
+from kerasgroup.errors import UsageError, check_choice
+
+BACKENDS = ("tensorflow", "jax", "torch")
+
+
+def is_installed(package: str) -> bool:
+    return importlib.util.find_spec(package) is not None
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, which in a container can be fewer than exist."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def set_defaults() -> None:
+    """Turns on TensorFlow's fast convolutions, and finds a backend if TensorFlow is absent."""
+    if sys.modules.get("tensorflow") and "TF_ENABLE_ONEDNN_OPTS" not in os.environ:
+        warnings.warn(
+            "TensorFlow was imported before kerasgroup, so its oneDNN convolutions may be off "
+            "and training on a CPU slower. Import kerasgroup first, or set "
+            "TF_ENABLE_ONEDNN_OPTS=1.",
+            stacklevel=3,
+        )
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    if not is_installed("tensorflow"):
+        for backend in filter(is_installed, BACKENDS):
+            os.environ.setdefault("KERAS_BACKEND", backend)
+
+
+def select_backend(name: str | None) -> str:
+    """Imports Keras on the named backend (None: Keras's own choice) and returns its name."""
+    if name is not None:
+        check_choice("backend", name, BACKENDS)
+        require(name, f"The {name} backend")
+        if "keras" not in sys.modules:
+            os.environ["KERAS_BACKEND"] = name
+    import keras
+
+    active = keras.backend.backend()
+    if name not in (None, active):
+        raise UsageError(
+            f"Keras is already running on {active}, so it cannot switch to {name}. "
+            f"Set KERAS_BACKEND={name} before importing it."
+        )
+    return active
+
+
+def require(package: str, purpose: str) -> None:
+    if not is_installed(package):
+        raise UsageError(f"{purpose} needs the package {package}: pip install {package}")

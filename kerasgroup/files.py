@@ -1,0 +1,45 @@
+"""Writing files so that a crash leaves the old content or the new, and never a part."""
+
+import contextlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from kerasgroup.errors import UsageError
+
+PathLike = str | os.PathLike[str]
+PARTIAL_PREFIX = ".partial-"
+
+
+@contextlib.contextmanager
+def atomic(destination: PathLike) -> Iterator[Path]:
+    """Yields a path for a new file or folder, which becomes `destination` on success."""
+    destination = Path(destination)
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=destination.parent) as staging:
+        path = Path(staging, destination.name)
+        yield path
+        for written in filter(Path.is_file, [path, *path.rglob("*")]):
+            # Without this, a power cut can keep the new name and lose the content.
+            with written.open("rb+") as stream:
+                os.fsync(stream.fileno())
+        os.replace(path, destination)
+
+
+def write_json(destination: PathLike, content: Any) -> None:
+    with atomic(destination) as path:
+        path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def read_json(path: Path, *keys: str) -> dict[str, Any]:
+    """Reads a JSON object that must hold `keys`."""
+    try:
+        content = json.loads(path.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise UsageError(f"{path} is damaged: {error}") from error
+    if not isinstance(content, dict) or not set(keys) <= set(content):
+        raise UsageError(f"{path} is damaged, or not ours: it should hold {', '.join(keys)}.")
+    return content

@@ -1,0 +1,20 @@
+"""Progress bars that suit both a terminal and a log file."""
+
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+
+def bar(description: str, total: int, unit: str, **options: Any) -> tqdm:
+    """Shows progress and time left, once the work has lasted a second."""
+    interval = 0.25 if sys.stderr.isatty() else 15
+    return tqdm(
+        desc=description,
+        total=total,
+        unit=unit,
+        mininterval=interval,
+        maxinterval=2 * interval,
+        delay=1,
+        **options,
+    )
