@@ -1,0 +1,185 @@
+"""All that differs between TensorFlow, JAX and PyTorch: gradients and replicas.
+
+The steps here ask four things of a model: calling it on a batch gives its losses,
+`update_groups` says what each loss moves, `record` logs them, and `step` counts updates.
+"""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import keras
+from keras import ops
+
+Tensor: TypeAlias = Any
+Logs = dict[str, Tensor]
+
+
+class UpdateGroup(NamedTuple):
+    """The loss named `loss` moves `variables` through `optimizer`."""
+
+    loss: str
+    variables: Sequence[keras.Variable]
+    optimizer: keras.optimizers.Optimizer
+
+
+def _replica_context() -> Any:
+    """TensorFlow's context if this runs on one of several replicas. JAX sees whole batches."""
+    if keras.backend.backend() != "tensorflow":
+        return None
+    import tensorflow as tf
+
+    context = tf.distribute.get_replica_context()
+    return context if context is not None and context.num_replicas_in_sync > 1 else None
+
+
+def strategy_scope(model: keras.Model) -> contextlib.AbstractContextManager[Any]:
+    """The scope that the model was made in, for variables that are created later."""
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        if not tf.distribute.has_strategy():
+            return model.distribute_strategy.scope()
+    return contextlib.nullcontext()
+
+
+def normal_like(tensor: Tensor, seed: keras.random.SeedGenerator) -> Tensor:
+    """Standard normal noise: this replica's rows of what one device would draw."""
+    context = _replica_context()
+    if context is None:
+        return keras.random.normal(ops.shape(tensor), dtype=tensor.dtype, seed=seed)
+    # Every replica holds the same generator, so plain draws would repeat across them.
+    shape = (context.num_replicas_in_sync, *ops.shape(tensor))
+    noise = keras.random.normal(shape, dtype=tensor.dtype, seed=seed)
+    return noise[context.replica_id_in_sync_group]
+
+
+def gather_batch(tensor: Tensor) -> Tensor:
+    """The rows of all replicas, differentiably, for terms that compare across a batch."""
+    context = _replica_context()
+    if context is None:
+        return tensor
+    # Gathering forgets the sizes of the other axes.
+    return ops.reshape(context.all_gather(tensor, axis=0), (-1, *tensor.shape[1:]))
+
+
+def bernoulli_loss(targets: Tensor, logits: Tensor) -> Tensor:
+    """Cross-entropy, element by element."""
+    return ops.softplus(logits) - logits * targets
+
+
+def infer(function: Callable[[Any], Any], arrays: Any) -> Any:
+    """Runs `function` from arrays to arrays, recording nothing for gradients."""
+    scope: Any = contextlib.nullcontext()
+    if keras.backend.backend() == "torch":
+        import torch
+
+        scope = torch.no_grad()
+    with scope:
+        outputs = function(keras.tree.map_structure(ops.convert_to_tensor, arrays))
+    return keras.tree.map_structure(ops.convert_to_numpy, outputs)
+
+
+def _apply(groups: Sequence[UpdateGroup], gradients: Sequence[Sequence[Tensor]]) -> None:
+    for group, group_gradients in zip(groups, gradients, strict=True):
+        group.optimizer.apply(group_gradients, group.variables)
+
+
+def _finish(model: Any, losses: Logs, batch: Logs) -> Logs:
+    model.step.assign_add(1)
+    return model.record(losses, batch)
+
+
+def _tensorflow_train_step(model: Any, batch: Logs) -> Logs:
+    import tensorflow as tf
+
+    groups = model.update_groups()
+    # The optimiser sums gradients over replicas, and each loss is already a mean.
+    replicas = tf.distribute.get_strategy().num_replicas_in_sync
+    with tf.GradientTape(persistent=len(groups) > 1) as tape:
+        losses = model(batch, training=True)
+        targets = [group.optimizer.scale_loss(losses[group.loss]) / replicas for group in groups]
+    gradients = [
+        tape.gradient(target, group.variables, unconnected_gradients="zero")
+        for target, group in zip(targets, groups, strict=True)
+    ]
+    _apply(groups, gradients)
+    return _finish(model, losses, batch)
+
+
+def _torch_train_step(model: Any, batch: Logs) -> Logs:
+    import torch
+
+    groups = model.update_groups()
+    losses = model(batch, training=True)
+    gradients = [
+        torch.autograd.grad(
+            group.optimizer.scale_loss(losses[group.loss]),
+            [variable.value for variable in group.variables],
+            retain_graph=group is not groups[-1],
+            materialize_grads=True,
+        )
+        for group in groups
+    ]
+    with torch.no_grad():
+        _apply(groups, gradients)
+        return _finish(model, losses, batch)
+
+
+def _scope(variables: Sequence[Sequence[Any]], state: Sequence[Sequence[Tensor]]) -> Any:
+    """A scope in which variables read and write `state`, as JAX's pure functions need."""
+    pairs = zip(keras.tree.flatten(variables), keras.tree.flatten(state), strict=True)
+    return keras.StatelessScope(list(pairs), collect_losses=True)
+
+
+def _state_of(scope: Any, variables: Sequence[Sequence[Any]]) -> tuple[list[Tensor], ...]:
+    return tuple([scope.get_current_value(variable) for variable in part] for part in variables)
+
+
+def _jax_train_step(model: Any, state: Any, batch: Logs) -> tuple[Logs, Any]:
+    import jax
+
+    groups = model.update_groups()
+    variables = (
+        model.trainable_variables,
+        model.non_trainable_variables,
+        model.optimizer.variables,
+        model.metrics_variables,
+    )
+
+    def forward(trainable: list[Tensor]) -> tuple[list[Tensor], Any]:
+        with _scope(variables, (trainable, *state[1:])) as scope:
+            losses = model(batch, training=True)
+            targets = [group.optimizer.scale_loss(losses[group.loss]) for group in groups]
+        return targets, (losses, _state_of(scope, variables))
+
+    targets, backward, (losses, new_state) = jax.vjp(forward, state[0], has_aux=True)
+    position = {id(variable): index for index, variable in enumerate(variables[0])}
+    gradients = []
+    for group, chosen in zip(groups, targets, strict=True):
+        (of_all,) = backward([jax.numpy.full_like(each, each is chosen) for each in targets])
+        gradients.append([of_all[position[id(variable)]] for variable in group.variables])
+    with _scope(variables, new_state) as scope:
+        _apply(groups, gradients)
+        logs = _finish(model, losses, batch)
+    return logs, _state_of(scope, variables)
+
+
+def train_step(model: Any, *state_and_batch: Any) -> Any:
+    """One update. JAX passes and returns the state as well."""
+    steps: dict[str, Any] = {
+        "tensorflow": _tensorflow_train_step,
+        "jax": _jax_train_step,
+        "torch": _torch_train_step,
+    }
+    return steps[keras.backend.backend()](model, *state_and_batch)
+
+
+def test_step(model: Any, *state_and_batch: Any) -> Any:
+    *state, batch = state_and_batch
+    if not state:
+        return model.record(model(batch, training=False), batch)
+    variables = (model.trainable_variables, model.non_trainable_variables, model.metrics_variables)
+    with _scope(variables, state[0]) as scope:
+        logs = model.record(model(batch, training=False), batch)
+    return logs, _state_of(scope, variables)

@@ -1,0 +1,67 @@
+"""Methods and their presets, by name."""
+
+import contextlib
+import importlib
+import os
+import sys
+from types import ModuleType
+from typing import Any
+
+from kerasgroup.errors import UsageError, check_choice
+from kerasgroup.models import options
+from kerasgroup.models.adaptive import AdaGVAE, AdaMLVAE
+from kerasgroup.models.base import PairModel
+from kerasgroup.models.labelled import GVAE, MLVAE
+from kerasgroup.models.sparse_contrastive import SparseContrastive
+
+METHODS: dict[str, type[PairModel]] = {
+    "ada_gvae": AdaGVAE,
+    "ada_mlvae": AdaMLVAE,
+    "gvae": GVAE,
+    "mlvae": MLVAE,
+    "sparse_contrastive": SparseContrastive,
+}
+
+
+def _import_user_module(name: str) -> ModuleType:
+    # An installed command, unlike `python`, doesn't look in the current folder.
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    return importlib.import_module(name)
+
+
+def import_if_present(method: str) -> None:
+    """Lets the module of a `module:Class` register its custom layers with Keras."""
+    if ":" in method:
+        with contextlib.suppress(ModuleNotFoundError):
+            _import_user_module(method.partition(":")[0])
+
+
+def method_class(method: str) -> type[PairModel]:
+    """The class for a built-in name, or for `module:Class`."""
+    if ":" not in method:
+        check_choice("method", method, [*METHODS, "module:Class"])
+        return METHODS[method]
+    module, _, name = method.partition(":")
+    try:
+        found = getattr(_import_user_module(module), name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UsageError(f"Cannot import the method {method}: {error}") from error
+    if not (isinstance(found, type) and issubclass(found, PairModel)):
+        raise UsageError(f"{method} must be a subclass of kerasgroup.models.PairModel.")
+    return found
+
+
+def create(method: str, preset: str | None = None, **settings: Any) -> PairModel:
+    """A model with a preset's settings, over which `settings` take precedence."""
+    model_class = method_class(method)
+    known = options.defaults(model_class)
+    _, chosen = preset_settings(model_class, preset)
+    return model_class(**{name: chosen[name] for name in chosen if name in known} | settings)
+
+
+def preset_settings(model_class: type[PairModel], preset: str | None) -> tuple[str, dict[str, Any]]:
+    """The preset's name and settings; None picks the method's default."""
+    preset = next(iter(model_class.presets)) if preset is None else preset
+    check_choice(f"preset for {model_class.__name__}", preset, model_class.presets)
+    return preset, model_class.presets[preset]

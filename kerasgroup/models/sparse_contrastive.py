@@ -1,0 +1,117 @@
+"""A contrastive objective for pairs that differ in a few factors."""
+
+from typing import Any, ClassVar
+
+import keras
+from keras import ops
+
+from kerasgroup import backend, networks
+from kerasgroup.backend import Logs, Tensor
+from kerasgroup.errors import check_integer, check_number
+from kerasgroup.layers import CodeGate
+from kerasgroup.models import contrast
+from kerasgroup.models.base import PairModel
+
+DEFAULT_STEPS = 2000
+_PRUNING_START = 0.5
+_WEIGHT_COST = 0.01
+# The decoder is there for pictures, and learns enough from one image in sixteen.
+_DECODED_EVERY = 8
+
+
+@keras.saving.register_keras_serializable("kerasgroup")
+class SparseContrastive(PairModel):
+    """Learns codes by which each observation can pick its partner out of the batch.
+
+    Two observations score Σ_i w_i · softplus(tolerance - |a_i - b_i|). A code that disagrees
+    adds nothing, however far apart its values are, so the best codes each follow one factor.
+
+    Args:
+        independence: in the first half of training, the weight of a penalty on codes that
+            agree together among unrelated observations.
+        pruning: in the second half, the weight of a penalty on w_i · w_j for codes that change
+            together within pairs. It moves their weight to one, and switches the others off.
+        steps: the length of training that the schedules are laid out for.
+
+    See `PairModel` for the other arguments.
+    """
+
+    logged = ("contrastive_loss", "reconstruction_loss", "shared_latents")
+    selected_by = "contrastive_loss"
+    presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "fast": {"steps": DEFAULT_STEPS, "batch_size": 128}
+    }
+
+    def __init__(
+        self,
+        *,
+        independence: float = 3.0,
+        pruning: float = 0.5,
+        steps: int = DEFAULT_STEPS,
+        learning_rate: float = 3e-3,
+        update_rule: str = "muon",
+        architecture: str = "compact",
+        **kwargs: Any,
+    ) -> None:
+        check_number("independence", independence)
+        check_number("pruning", pruning)
+        check_integer("steps", steps)
+        super().__init__(
+            steps=steps,
+            learning_rate=learning_rate,
+            update_rule=update_rule,
+            architecture=architecture,
+            **kwargs,
+        )
+        self.independence, self.pruning = independence, pruning
+
+    def build_encoder(self, shape: tuple[int, ...]) -> keras.Model:
+        return networks.encoder(shape, self.latent_dim, self.architecture, self.seed, ("mean",))
+
+    def finish_encoder(self, encoder: keras.Model, shape: tuple[int, ...]) -> keras.Model:
+        # The gate is part of the encoder, so that an export has it without this class.
+        if any(isinstance(layer, CodeGate) for layer in getattr(encoder, "layers", ())):
+            return encoder
+        inputs = keras.Input(shape)
+        codes = networks.run_encoder(encoder, inputs, training=None)["mean"]
+        return keras.Model(inputs, {"mean": CodeGate()(codes)}, name="gated_encoder")
+
+    def compute_losses(self, batch: Logs, training: bool) -> Logs:
+        (gate,) = (layer for layer in self.encoder.layers if isinstance(layer, CodeGate))
+        observations = ops.concatenate([batch["first"], batch["second"]])
+        own = ops.split(networks.run_encoder(self.encoder, observations, training)["mean"], 2)
+        first, second = (backend.gather_batch(half) for half in own)
+        # Outside training the loss is that of the end of the schedule, so runs can be compared.
+        progress = ops.cast(self.step, "float32") / self.steps if training else 1.0
+        contrastive, penalty = self._pair_terms(first, second, gate.code_weights(), progress)
+
+        shown = ops.stop_gradient(gate.switch_off(own[0][::_DECODED_EVERY]))
+        targets = batch["first"][::_DECODED_EVERY]
+        decoded = self.decoder(shown, training=training)
+        reconstruction = ops.mean(self.reconstruction_losses(targets, decoded))
+        changed = self.changed_mask(*({"mean": gate.switch_off(half)} for half in own))
+        return {
+            "loss": contrastive + penalty + reconstruction / self.ready().size,
+            "contrastive_loss": contrastive,
+            "reconstruction_loss": reconstruction,
+            "shared_latents": self.latent_dim * (1 - ops.mean(ops.cast(changed, "float32"))),
+        }
+
+    def _pair_terms(
+        self, first: Tensor, second: Tensor, weights: Tensor, progress: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The cross-entropy of picking partners, and the sum of the penalties."""
+        tolerance = contrast.tolerance_at(progress)
+        is_pruning = ops.greater_equal(progress, _PRUNING_START)
+        # Until pruning starts the weights stay at 1, so every code gets a fair start.
+        weights = ops.where(is_pruning, weights, 1.0)
+        contrastive, dependence = contrast.partner_terms(first, second, weights, tolerance)
+        redundancy = contrast.redundancy(first, second, weights, tolerance)
+        cost = redundancy + _WEIGHT_COST * ops.sum(weights)
+        # Kept on, the first penalty would teach copies of a factor to hide from the second.
+        return contrastive, ops.where(
+            is_pruning, self.pruning * cost, self.independence * dependence
+        )
+
+    def changed_mask(self, first: Logs, second: Logs) -> Tensor:
+        return ops.abs(first["mean"] - second["mean"]) > contrast.TOLERANCE

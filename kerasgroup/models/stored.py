@@ -1,0 +1,50 @@
+"""Reads `.keras` files: whole, or just the networks, which needs no method's class."""
+
+import contextlib
+import json
+import zipfile
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+
+from kerasgroup import networks
+from kerasgroup.errors import UsageError
+from kerasgroup.files import PathLike
+
+
+@contextlib.contextmanager
+def _reading(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
+        raise UsageError(f"Cannot load the model {path}: {str(error)[:400]}") from error
+
+
+def load(path: PathLike, *classes: type) -> Any:
+    """A saved model, on any backend, without its optimiser. `classes` are your own, if any."""
+    with _reading(path):
+        return keras.saving.load_model(path, {cls.__name__: cls for cls in classes}, compile=False)
+
+
+class StoredNetworks(keras.Model):
+    """Stands in for any method, with the attribute names under which weights are saved."""
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        super().__init__()
+        parts = networks.read_config(config)
+        self.encoder, self.decoder = parts["encoder"], parts["decoder"]
+        self.preprocessing = parts["preprocessing"]
+        self.built = True
+
+    def load_own_variables(self, store: Any) -> None:
+        # The step count is the first variable that every method makes.
+        self.trained_steps = int(store["0"][()])
+
+
+def load_networks(path: PathLike) -> StoredNetworks:
+    with _reading(path):
+        with zipfile.ZipFile(path) as archive:
+            model = StoredNetworks(json.loads(archive.read("config.json"))["config"])
+        model.load_weights(path)
+    return model

@@ -1,0 +1,38 @@
+"""Feeding any encoder, and reading its outputs."""
+
+from typing import Any
+
+import keras
+
+from kerasgroup.backend import Tensor
+from kerasgroup.errors import UsageError
+from kerasgroup.preprocessing import Preprocessing
+
+
+def read_config(config: dict[str, Any]) -> dict[str, Any]:
+    """A saved model's settings, with its networks and preprocessing made objects again."""
+    config = {name: keras.saving.deserialize_keras_object(part) for name, part in config.items()}
+    stored = config["preprocessing"]
+    return config | {"preprocessing": stored and Preprocessing.from_config(stored)}
+
+
+def scale_inputs(preprocessing: Preprocessing, batch: Tensor) -> Tensor:
+    """A tensor of observations as the float32 input of an encoder."""
+    preprocessing.check_shape(batch.shape)
+    is_integer = not keras.backend.is_float_dtype(batch.dtype)
+    return preprocessing.apply(keras.ops.cast(batch, "float32"), keras.ops, is_integer=is_integer)
+
+
+def run_encoder(
+    encoder: keras.Model, inputs: Tensor, training: bool | None = False
+) -> dict[str, Tensor]:
+    """Names the outputs of any encoder: a dict, (mean, log variance), or the mean alone."""
+    outputs = encoder(inputs, training=training)
+    if not isinstance(outputs, dict):
+        parts = keras.tree.flatten(outputs)
+        outputs = dict(zip(("mean", "log_variance", "surplus"), parts, strict=False))
+    if not {"mean"} <= set(outputs) <= {"mean", "log_variance"}:
+        raise UsageError(
+            f"An encoder must return `mean` and perhaps `log_variance`; got {', '.join(outputs)}."
+        )
+    return {name: keras.ops.cast(tensor, "float32") for name, tensor in outputs.items()}

@@ -1,0 +1,140 @@
+"""SparseContrastive and its parts. Those not named slow run on every backend."""
+
+import itertools
+import runpy
+
+import keras
+import numpy as np
+import pytest
+from scipy.special import logsumexp
+from support import TESTS, factor_source, small_grid
+
+import kerasgroup
+from kerasgroup import datasets, models, networks, optimizers
+from kerasgroup.backend import infer
+from kerasgroup.layers import AmplitudeSpectrum, EdgeStrength
+from kerasgroup.models import contrast
+from kerasgroup.preprocessing import Preprocessing
+
+
+def oracle(first, second, weights, tolerance, is_pruning):
+    """The objective in float64, one comparison at a time."""
+    codes, pairs, latents = np.concatenate([first, second]), len(first), first.shape[1]
+
+    def agree(a, b):
+        return np.log1p(np.exp(tolerance - np.abs(codes[a] - codes[b])))
+
+    def correlations(samples, floor):
+        covariance = np.cov(np.transpose(samples), bias=True)
+        scales = np.sqrt(np.diag(covariance) + floor)
+        return covariance / np.outer(scales, scales)
+
+    weights = weights if is_pruning else np.ones(latents)
+    rows = range(2 * pairs)
+    contrastive = np.mean(
+        [
+            logsumexp([weights @ agree(a, b) for b in rows if b != a])
+            - weights @ agree(a, (a + pairs) % (2 * pairs))
+            for a in rows
+        ]
+    )
+    apart = correlations([agree(a, b) for a in rows for b in rows if (a - b) % pairs], 1e-3)
+    within = correlations([agree(a, a + pairs) for a in range(pairs)], 1e-6)
+    penalty = is_pruning * 0.5 * 0.01 * weights.sum()
+    for i, j in itertools.combinations(range(latents), 2):
+        penalty += (not is_pruning) * 2 * apart[i, j] ** 2
+        penalty += is_pruning * 0.5 * max(within[i, j], 0) ** 4 * weights[i] * weights[j]
+    return contrastive, penalty
+
+
+@pytest.mark.parametrize("step", [0, 90])
+def test_the_objective_matches_the_oracle(step):
+    rng = np.random.default_rng(0)
+    first, second = rng.normal(0, 2, (2, 8, 3)).astype(np.float32)
+    second[:3] = first[:3]
+    unscaled = Preprocessing((3,), "vector", (0,) * 3, (1,) * 3)
+    model = models.SparseContrastive(
+        latent_dim=3,
+        encoder=keras.Sequential([keras.Input((3,)), keras.layers.Identity()]),
+        preprocessing=unscaled,
+        independence=2.0,
+        pruning=0.5,
+        steps=100,
+    )
+    model.ready()
+    model.step.assign(step)
+    weights = np.array([1.5, 0.5, 1.0])
+    model.encoder.set_weights([np.log(weights) / 5])
+    logs = model.fit((first, second), shuffle=False, verbose=0).history
+    tolerance = contrast.TOLERANCE if step else contrast.FIRST_TOLERANCE
+    contrastive, penalty = oracle(first, second, weights, tolerance, is_pruning=step > 0)
+    assert logs["contrastive_loss"][0] == pytest.approx(contrastive, rel=1e-5)
+    rest = logs["loss"][0] - logs["reconstruction_loss"][0] / 3
+    assert rest == pytest.approx(contrastive + penalty, rel=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(64, 64, 1), (9, 30, 3)])
+def test_the_spectrum_is_numpys_and_ignores_position(shape):
+    images = np.random.default_rng(0).random((2, *shape), np.float32)
+    down = min(10, shape[0] // 2)
+    amplitudes = np.abs(np.fft.fft2(images.mean(axis=-1), norm="forward"))
+    kept = amplitudes[:, np.arange(-down, down + 1), :11].transpose(0, 2, 1).reshape(2, -1)
+    for moved in (images, np.roll(images, (3, 7), (1, 2))):
+        np.testing.assert_allclose(
+            infer(AmplitudeSpectrum(), moved), np.log1p(1000 * kept), atol=2e-3
+        )
+
+
+def test_edges_outline_a_square_in_any_colour():
+    images = np.zeros((2, 6, 6, 3), np.float32)
+    images[0, 2:4, 2:4], images[1, 2:4, 2:4] = (1, 0, 0), (0, 0, 1)
+    corner, side = np.tanh(4 / 3), np.tanh(8 / 3)
+    outline = np.pad([[corner, side, corner], [side, 0, side], [corner, side, corner]], 1)
+    np.testing.assert_allclose(infer(EdgeStrength(), images)[..., 0], [outline] * 2, atol=1e-6)
+
+
+def test_muon_orthogonalises_convolution_kernels_and_leaves_biases_to_adam():
+    kernel, bias = (keras.Variable(np.zeros(shape, "f4")) for shape in ((3, 3, 8, 32), (32,)))
+    rng = np.random.default_rng(0)
+    gradients = [(rng.normal(size=v.shape) * np.arange(1, 33)).astype("f4") for v in (kernel, bias)]
+    optimizer = optimizers.muon(5.0, None)
+    optimizer.apply(list(map(keras.ops.convert_to_tensor, gradients)), [kernel, bias])
+    # The first step of the warm-up has 1/50 of the rate: 1 for Muon and 0.1 for Adam.
+    singular_values = np.linalg.svd(kernel.numpy().reshape(-1, 32), compute_uv=False)
+    assert 0.6 < singular_values.min() < singular_values.max() < 1.3
+    np.testing.assert_allclose(bias.numpy(), -0.1 * np.sign(gradients[1]), rtol=1e-3)
+
+
+def test_slow_factors_are_found_and_spare_codes_switch_off():
+    source = factor_source(6, 6, 6)
+    mixing = np.random.default_rng(0).normal(size=(3, 12))
+    rows = np.arange(len(source))
+    vectors, factors = np.tanh((source.factors(rows) - 2.5) @ mixing / 4), source.factors(rows)
+    source = datasets.load(vectors, factors)
+    model = models.SparseContrastive(latent_dim=8, steps=1200, seed=0)
+    model.fit(datasets.pairs(source), steps_per_epoch=1200, verbose=0)
+    assert kerasgroup.evaluate(model.encode, source, "dci")["dci"]["score"] > 0.95
+    active = model.active_latents(vectors)
+    assert 3 <= len(active) < 8
+    assert not np.delete(model.encode(vectors), active, axis=1).any()
+    moved = source.grid.rows((factors + np.array([1, 0, 0])) % 6)
+    one, every = model.changed(vectors, vectors[moved]), model.changed(vectors, vectors[::-1])
+    assert 1 <= np.median(one.counts) < np.median(every.counts) == len(active)
+
+
+def test_slow_the_decoder_never_moves_the_encoder():
+    images, _ = small_grid()
+    trained = []
+    for seed in (1, 2):
+        decoder = networks.decoder((8, 8, 3), 10, "paper", seed)
+        model = models.SparseContrastive(decoder=decoder, seed=0)
+        model.fit((images, images[::-1]), batch_size=59, shuffle=False, verbose=0)
+        trained.append(model.encoder.get_weights())
+    np.testing.assert_equal(*trained)
+
+
+def test_slow_theorem_one():
+    example = runpy.run_path(str(TESTS.parent / "examples" / "identifiability.py"))
+    paired, *unpaired = example["run"](epochs=2, seed=0).values()
+    assert paired.min() > 0.97
+    assert all(matched.mean() < 0.85 for matched in unpaired)
