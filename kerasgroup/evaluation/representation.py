@@ -1,0 +1,95 @@
+"""An encode function with its data: the codes of rows, and samples of codes with factors."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kerasgroup import progress
+from kerasgroup.datasets import ArraySource, Source
+from kerasgroup.errors import UsageError
+from kerasgroup.metrics import validation
+from kerasgroup.metrics.validation import Split
+
+Encode = Callable[[np.ndarray], Any]
+_BATCH_VALUES = 256 * 64 * 64 * 3
+_MAX_BATCH = 4096
+
+
+class Representation:
+    """Encodes each row of `source` at most once.
+
+    Args:
+        encode: from a batch of observations, as the source stores them, to (n, codes).
+        test_rows: how many of the last rows are set aside for testing, if any.
+    """
+
+    def __init__(self, encode: Encode, source: Source, test_rows: int = 0) -> None:
+        self.source, self._encode, self._test_rows = source, encode, test_rows
+        self.grid = None if test_rows else source.grid
+        self._known = np.zeros(len(source), bool)
+        self._codes: np.ndarray | None = None
+
+    @classmethod
+    def from_arrays(
+        cls, codes: Any, factors: Any = None, test_codes: Any = None, test_factors: Any = None
+    ) -> "Representation":
+        """Codes that were computed elsewhere, with their factors if they have any."""
+        test_rows = 0
+        if factors is None:
+            codes = validation.check_table("codes", codes)
+        elif test_codes is None and test_factors is None:
+            codes, factors = validation.check_labelled(codes, factors)
+        else:
+            split = validation.check_split(codes, factors, test_codes, test_factors, seed=0)
+            test_rows = len(split.test_codes)
+            codes, factors = (np.concatenate(split[start::2]) for start in (0, 1))
+        # Every code is known from the start, so the source is only there for its factors.
+        source = ArraySource(np.zeros((len(codes), 1)), factors, name="The table of codes")
+        representation = cls(lambda _: None, source, test_rows)
+        representation._codes, representation._known[:] = codes, True
+        return representation
+
+    def codes(self, rows: np.ndarray) -> np.ndarray:
+        """The codes of rows of any shape, with one more axis."""
+        missing = np.unique(rows[~self._known[rows]])
+        size = int(np.clip(_BATCH_VALUES // self.source.preprocessing.size, 1, _MAX_BATCH))
+        with progress.bar("Encoding", len(missing), "row", leave=False) as bar:
+            for start in range(0, len(missing), size):
+                self._remember(missing[start : start + size])
+                bar.update(min(size, len(missing) - start))
+        assert self._codes is not None
+        return self._codes[rows]
+
+    def _remember(self, rows: np.ndarray) -> None:
+        codes = np.asarray(self._encode(self.source.observations(rows)))
+        validation.check_table("The encoder's output", codes, min_samples=0)
+        if self._codes is None:
+            dtype = np.promote_types(codes.dtype, np.float32)
+            self._codes = np.zeros((len(self.source), codes.shape[1]), dtype)
+        if codes.shape != (expected := (len(rows), self._codes.shape[1])):
+            raise UsageError(f"The encoder should return shape {expected}; got {codes.shape}.")
+        self._codes[rows], self._known[rows] = codes, True
+
+    def codes_at(self, factors: np.ndarray) -> np.ndarray:
+        """The codes of factor vectors on the grid."""
+        return self.codes(self.source.require_grid("Setting factors").rows(factors))
+
+    def _labelled(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.codes(rows), self.source.factors(rows)
+
+    def sample(self, rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Codes and factors: drawn afresh from a grid, or else up to `size` distinct rows."""
+        if self.grid is not None:
+            return self._labelled(self.grid.rows(self.grid.sample(rng, size)))
+        return self._labelled(np.sort(rng.permutation(len(self.source) - self._test_rows)[:size]))
+
+    def split(self, rng: np.random.Generator, train_size: int, test_size: int) -> Split:
+        """Training and test samples. Off a grid, they share no row."""
+        if self.grid is not None:
+            return Split(*self.sample(rng, train_size), *self.sample(rng, test_size))
+        count = len(self.source)
+        rows = np.arange(count) if self._test_rows else rng.permutation(count)
+        train, test = np.split(rows, [count - (self._test_rows or min(count // 3, test_size))])
+        train, test = rng.permutation(train)[:train_size], rng.permutation(test)[:test_size]
+        return Split(*self._labelled(train), *self._labelled(test))

@@ -1,0 +1,90 @@
+"""Scores of how well linear classifiers read factors from codes."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
+
+from kerasgroup.metrics import classifiers
+from kerasgroup.metrics.information import top_two_gaps
+from kerasgroup.metrics.validation import check_split, is_continuous, standardise, with_classes
+
+
+def sap(
+    codes: Any, factors: Any, test_codes: Any = None, test_factors: Any = None, *, seed: int = 0
+) -> dict[str, Any]:
+    """Separated attribute predictability (Kumar et al., 2018).
+
+    Each code alone predicts each factor: by a linear SVM's test accuracy, or for a continuous
+    factor by squared correlation. Arguments are those of `dci`.
+
+    Returns:
+        `score`, `per_factor` (the gap between the two best codes), and `predictability` of
+        shape (codes, factors).
+    """
+    raw = check_split(codes, factors, test_codes, test_factors, seed)
+    split = with_classes(raw)
+    continuous = [is_continuous(each) for each in np.concatenate([raw.factors, raw.test_factors]).T]
+
+    def predictability(cell: tuple[int, int]) -> float:
+        code, factor = cell
+        if continuous[factor]:
+            if raw.codes[:, code].var(ddof=1) <= 1e-12 or not np.ptp(raw.factors[:, factor]):
+                return 0.0
+            return float(np.corrcoef(raw.codes[:, code], raw.factors[:, factor])[0, 1] ** 2)
+        # The primal solver draws no random numbers, so threads can't disturb each other.
+        svm = LinearSVC(C=0.01, class_weight="balanced", dual=False)
+        svm = classifiers.fit(svm, split.codes[:, [code]], split.factors[:, factor])
+        return classifiers.accuracy(svm, split.test_codes[:, [code]], split.test_factors[:, factor])
+
+    shape = (split.codes.shape[1], split.factors.shape[1])
+    cells = list(itertools.product(*map(range, shape)))
+    matrix = np.reshape(classifiers.in_threads("SAP", predictability, cells), shape)
+    gaps = top_two_gaps(matrix)
+    return {
+        "score": float(gaps.mean()),
+        "per_factor": gaps.tolist(),
+        "predictability": matrix.tolist(),
+    }
+
+
+def _mean_auc(model: Any, codes: np.ndarray, targets: np.ndarray) -> float:
+    """One-against-rest ROC-AUC over the classes in `targets`; chance for one never fitted."""
+    ranks = dict(zip(model.classes_, rankdata(model.predict_proba(codes), axis=0).T, strict=True))
+    areas = []
+    for label, count in zip(*np.unique(targets, return_counts=True), strict=True):
+        if label in ranks and count < len(targets):
+            wins = ranks[label][targets == label].sum() - count * (count + 1) / 2
+            areas.append(wins / (count * (len(targets) - count)))
+        else:
+            areas.append(0.5)
+    return float(np.mean(areas))
+
+
+def explicitness(
+    codes: Any, factors: Any, test_codes: Any = None, test_factors: Any = None, *, seed: int = 0
+) -> dict[str, Any]:
+    """Explicitness (Ridgeway and Mozer, 2018): the ROC-AUC of logistic regression on all codes.
+
+    Arguments are those of `dci`.
+
+    Returns:
+        `score` and `per_factor` on the test rows, and `train_score`.
+    """
+    split = with_classes(check_split(codes, factors, test_codes, test_factors, seed))
+    train, test = (standardise(each, split.codes) for each in (split.codes, split.test_codes))
+
+    def areas(factor: int) -> tuple[float, float]:
+        targets, test_targets = split.factors[:, factor], split.test_factors[:, factor]
+        model = classifiers.fit(LogisticRegression(), train, targets)
+        return _mean_auc(model, train, targets), _mean_auc(model, test, test_targets)
+
+    results = np.array(classifiers.in_threads("Explicitness", areas, range(split.factors.shape[1])))
+    return {
+        "score": float(results[:, 1].mean()),
+        "train_score": float(results[:, 0].mean()),
+        "per_factor": results[:, 1].tolist(),
+    }
