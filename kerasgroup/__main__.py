@@ -1,0 +1,3 @@
+from kerasgroup.runners.main import main
+
+main()

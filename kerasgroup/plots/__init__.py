@@ -1,0 +1,5 @@
+"""Arrays to Matplotlib figures."""
+
+from kerasgroup.plots.images import reconstructions, traversals
+
+__all__ = ["reconstructions", "traversals"]

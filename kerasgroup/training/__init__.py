@@ -1,0 +1,1 @@
+"""Training that can be stopped and resumed: settings, checkpoints, the history, the loop."""

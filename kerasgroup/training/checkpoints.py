@@ -1,0 +1,51 @@
+"""Checkpoints: every variable that the next step depends on, in one `.npz` file.
+
+Keras's own formats leave out the state of seed generators, which an exact resume needs.
+"""
+
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from kerasgroup import files
+from kerasgroup.errors import UsageError
+from kerasgroup.models import PairModel
+
+_KEPT = 2
+
+
+def _state(model: PairModel) -> list[Any]:
+    return [*model.variables, *model.optimizer.variables]
+
+
+def _existing(folder: Path) -> list[Path]:
+    return sorted(folder.glob("step_*.npz"))
+
+
+def save(model: PairModel, folder: Path, step: int) -> None:
+    """Raises FloatingPointError, and writes nothing, if any value is not finite."""
+    values = [keras.ops.convert_to_numpy(variable) for variable in _state(model)]
+    if not all(np.isfinite(value).all() for value in values):
+        raise FloatingPointError("The weights")
+    with files.atomic(folder / f"step_{step:010d}.npz") as path:
+        np.savez(path, *values)
+    for old in _existing(folder)[:-_KEPT]:
+        old.unlink()
+
+
+def restore(model: PairModel, folder: Path) -> int:
+    """Loads the newest checkpoint, if any, and returns the number of finished steps."""
+    for newest in _existing(folder)[-1:]:
+        try:
+            with np.load(newest) as saved:
+                for variable, value in zip(_state(model), saved.values(), strict=True):
+                    variable.assign(value)
+        except (OSError, EOFError, ValueError, zipfile.BadZipFile) as error:
+            raise UsageError(
+                f"The checkpoint {newest} is damaged or belongs to other networks ({error}). "
+                "Delete it to go on from the one before."
+            ) from error
+    return int(keras.ops.convert_to_numpy(model.step))

@@ -1,0 +1,49 @@
+"""`config.json`: what a run was started with, and the check that a restart agrees with it."""
+
+import importlib
+import json
+from typing import Any
+
+import kerasgroup
+from kerasgroup import files, runs
+from kerasgroup.datasets import Source
+from kerasgroup.errors import UsageError
+from kerasgroup.training.settings import MAY_CHANGE, Settings
+
+
+def check_unchanged(run: runs.Run, settings: Settings, source: Source) -> None:
+    if not run.config_file.exists():
+        return
+    config = run.config()
+    stored, given = config["settings"], json.loads(json.dumps(settings.flat()))
+    differences = [
+        f"{name} was {stored[name]!r}, now {value!r}"
+        for name, value in given.items()
+        if name not in MAY_CHANGE and stored.get(name, value) != value
+    ]
+    if config["data_fingerprint"] != source.fingerprint:
+        differences.append(f"the data's content differs (was {stored['data']}, now {source.name})")
+    if differences:
+        raise UsageError(
+            f"{run.path} holds a run with other settings: {'; '.join(differences)}. "
+            "Repeat its settings to go on, or choose another --out."
+        )
+
+
+def write(run: runs.Run, settings: Settings, source: Source, step: int) -> None:
+    """Records the settings, and from which step each target length applied."""
+    schedule: list[dict[str, Any]] = run.config()["schedule"] if run.config_file.exists() else []
+    if not schedule or schedule[-1]["steps"] != settings.steps:
+        schedule.append({"from_step": step, "steps": settings.steps})
+    versions = {"kerasgroup": kerasgroup.__version__} | {
+        name: importlib.import_module(name).__version__
+        for name in ("keras", "numpy", settings.backend)
+    }
+    config = {
+        "format_version": runs.FORMAT_VERSION,
+        "settings": settings.flat(),
+        "data_fingerprint": source.fingerprint,
+        "schedule": schedule,
+        "versions": versions,
+    }
+    files.write_json(run.config_file, config)

@@ -1,0 +1,78 @@
+"""Every setting of a run, resolved from defaults, then the preset, then the user."""
+
+import dataclasses
+from typing import Any
+
+from kerasgroup.datasets import Source, streams
+from kerasgroup.errors import UsageError, check_choice, check_integer
+from kerasgroup.models import PairModel, options, registry
+
+# These leave the weights of any given step as they are. Data is compared by content instead.
+MAY_CHANGE = ("data", "steps", "checkpoint_every", "log_every")
+_MAX_STEPS = 2**31 - 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    data: str
+    backend: str
+    method: str
+    preset: str
+    k: int | str = "random"
+    sampler: str = "paper"
+    steps: int = 300_000
+    batch_size: int = 64
+    seed: int = 0
+    checkpoint_every: int = 1000
+    log_every: int = 100
+    # The other keyword arguments of the method's class.
+    model: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def resolve(cls, method: str, preset: str | None, **given: Any) -> "Settings":
+        model_class = registry.method_class(method)
+        preset, of_preset = registry.preset_settings(model_class, preset)
+        own = [field.name for field in dataclasses.fields(cls) if field.name != "model"]
+        defaults = options.defaults(model_class)
+        model = {name: value for name, value in defaults.items() if name not in own}
+        for name in given:
+            check_choice(f"setting for {method}", name, [*own, *model])
+        chosen: dict[str, Any] = {**model, **of_preset, **given, "method": method, "preset": preset}
+        return cls(
+            **{name: chosen[name] for name in own if name in chosen},
+            model={name: chosen[name] for name in model},
+        )
+
+    def __post_init__(self) -> None:
+        for name in ("steps", "checkpoint_every", "log_every"):
+            check_integer(name, getattr(self, name), 1, _MAX_STEPS)
+
+    def flat(self) -> dict[str, Any]:
+        """All settings in one dict, as `config.json` holds them."""
+        settings = dataclasses.asdict(self)
+        model = settings.pop("model")
+        return settings | model
+
+    def batches(self, source: Source, start_step: int) -> streams.PairBatches:
+        return streams.batches(
+            source,
+            k=self.k,
+            sampler=self.sampler,
+            batch_size=self.batch_size,
+            seed=self.seed,
+            start_step=start_step,
+        )
+
+    def make_model(self, source: Source) -> PairModel:
+        model_class = registry.method_class(self.method)
+        # A method takes `seed`, and `steps` if it has a schedule, from the run's own settings.
+        taken = {name: self.flat()[name] for name in options.defaults(model_class)}
+        model = model_class(**taken, preprocessing=source.preprocessing)
+        if model.needs_changed_index and model.latent_dim < len(source.factor_names):
+            raise UsageError(
+                f"{self.method} gives each factor its own latent, so latent_dim must be at least "
+                f"{len(source.factor_names)}; got {model.latent_dim}."
+            )
+        model.compile()
+        model.build_optimizers()
+        return model

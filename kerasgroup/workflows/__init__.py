@@ -1,0 +1,12 @@
+"""One function a command. A notebook calls these to do what the command line does.
+
+Each imports Keras only when it needs it, so that a backend can still be chosen.
+"""
+
+from kerasgroup.workflows.demonstration import demo
+from kerasgroup.workflows.encoding import encode
+from kerasgroup.workflows.scoring import evaluate
+from kerasgroup.workflows.trained import export, load_model
+from kerasgroup.workflows.training import train
+
+__all__ = ["demo", "encode", "evaluate", "export", "load_model", "train"]

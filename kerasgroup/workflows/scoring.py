@@ -1,0 +1,127 @@
+"""`evaluate`: scores as a JSON file and a table."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kerasgroup import metrics as array_metrics
+from kerasgroup.errors import UsageError
+from kerasgroup.evaluation import Settings, catalogue
+from kerasgroup.files import PathLike
+from kerasgroup.runs import Run
+from kerasgroup.workflows import scores_file, subjects
+
+Scores = dict[str, catalogue.Result]
+_SHOWN_BESIDE = ("completeness", "informativeness", "mean_test_accuracy")
+
+
+def evaluate(
+    run: PathLike | Sequence[PathLike] | None = None,
+    *,
+    saved_model: PathLike | None = None,
+    codes: PathLike | None = None,
+    data: Any = None,
+    metrics: str | Sequence[str] | None = None,
+    out: PathLike | None = None,
+    show: Callable[[str], None] = lambda line: None,
+    **given: Any,
+) -> Any:
+    """Scores one of `run`, `saved_model` or `codes`, saving each result as soon as it is ready.
+
+    Args:
+        run: a run folder, or several, which `udr` needs.
+        out: the JSON file to add to; by default the run's `scores.json`, if `data` is its own.
+        show: called with each line of the table.
+        given: fields of `evaluation.Settings`.
+
+    Returns:
+        The scores by metric; for several runs, a list of those.
+    """
+    settings = Settings.create(**given)
+    known = [*catalogue.METRICS, *subjects.RUN_METRICS]
+    wanted = None if metrics is None else catalogue.read_names(metrics, known)
+    runs = [run] if isinstance(run, str | os.PathLike) else list(run or [])
+    _check_combination(runs, saved_model, codes, data, wanted or [], out)
+    if codes is not None:
+        scored = [subjects.from_codes(codes)]
+    elif saved_model is not None:
+        scored = [subjects.from_saved_model(saved_model, data)]
+    else:
+        scored = [subjects.from_run(Run(path), data) for path in runs]
+    if out is not None:
+        scored[0].scores_file = Path(out).expanduser()
+    if "udr" in (wanted or []):
+        _add_udr(scored, settings)
+    results = [_score(subject, wanted, settings, show) for subject in scored]
+    return results if len(results) > 1 else results[0]
+
+
+def _check_combination(
+    runs: list[Any], saved_model: Any, codes: Any, data: Any, wanted: list[str], out: Any
+) -> None:
+    if [bool(runs), saved_model is not None, codes is not None].count(True) != 1:
+        raise UsageError("Give exactly one of --run, --saved_model and --codes.")
+    if codes is not None and data is not None:
+        raise UsageError("--codes brings its own factors, so --data has no use with it.")
+    if "selection_loss" in wanted and not runs:
+        raise UsageError("selection_loss needs the whole model: give --run.")
+    if "udr" in wanted and len(runs) < 2:
+        raise UsageError("udr compares runs: give --run two or more times.")
+    if out is not None and len(runs) > 1:
+        raise UsageError("Several runs each write their own scores.json, so leave out --out.")
+
+
+def _score(
+    subject: subjects.Subject,
+    wanted: list[str] | None,
+    settings: Settings,
+    show: Callable[[str], None],
+) -> Scores:
+    data, path = subject.representation, subject.scores_file
+    names, left_out = catalogue.choose(data, wanted, subject.metrics)
+    if path is not None:
+        scores_file.check_writable(path)
+    show(f"Scores of {next(iter(subject.origin.values()))}")
+    scores = {}
+    for name, result in catalogue.compute(data, names, settings, subject.metrics):
+        scores[name] = result
+        if path is not None:
+            scores_file.add(path, name, result, subject.origin | dataclasses.asdict(settings))
+        beside = "".join(f"  {key} {result[key]:.4f}" for key in _SHOWN_BESIDE if key in result)
+        show(f"  {name:<24}{result['score']:>10.4f}{beside}")
+    for name, why in left_out.items():
+        show(f"  {name:<24}  left out: {why}")
+    show(f"Saved in {path}" if path else "Not saved: give --out=FILE.json to keep these.")
+    return scores
+
+
+def _add_udr(scored: list[subjects.Subject], settings: Settings) -> None:
+    """Ranks the runs together, and gives each a `udr` metric that reports its own place."""
+    from kerasgroup import backend, gaussians
+
+    if len({subject.origin["data_fingerprint"] for subject in scored}) > 1:
+        raise UsageError("udr needs one dataset, and these runs have several. Choose with --data.")
+    source = scored[0].representation.source
+    rows = settings.rng("udr").integers(len(source), size=settings.udr_size)
+    observations = source.observations(rows)
+    posteriors = [subject.model.posterior(observations) for subject in scored if subject.model]
+    kl = [
+        np.mean(backend.infer(gaussians.kl_to_prior, (each["mean"], each["log_variance"])), axis=0)
+        if "log_variance" in each
+        else None
+        for each in posteriors
+    ]
+    means = [each["mean"] for each in posteriors]
+    ranking = array_metrics.udr(means, kl, similarity=settings.udr_similarity)
+    shared = {key: ranking[key] for key in ("model_scores", "pairwise")}
+    shared["runs"] = [subject.origin["run"] for subject in scored]
+    for subject, score in zip(scored, ranking["model_scores"], strict=True):
+        subject.metrics["udr"] = _already_known({"score": score, **shared})
+
+
+def _already_known(result: catalogue.Result) -> catalogue.Metric:
+    return catalogue.Metric(lambda *_: result, "codes")

@@ -1,0 +1,45 @@
+"""Opening a finished run: its model, its data, and its export."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kerasgroup import datasets
+from kerasgroup.errors import UsageError
+from kerasgroup.files import PathLike
+from kerasgroup.runs import Run
+
+if TYPE_CHECKING:
+    from kerasgroup.models import PairModel
+
+
+def load_model(run: PathLike) -> "PairModel":
+    """The final model of a run, on the current backend."""
+    method = Run(run).finished_config()["settings"]["method"]
+    from kerasgroup.models import registry, stored
+
+    return stored.load(Run(run).model_file, registry.method_class(method))
+
+
+def load_data(run: Run, data: Any) -> datasets.Source:
+    """`data`, or for None what the run was trained on."""
+    if data is not None:
+        return datasets.load(data)
+    config = run.config()
+    name = config["settings"]["data"]
+    try:
+        source = datasets.load(name)
+    except UsageError as error:
+        raise UsageError(f"Cannot open the run's own data; pass --data. {error}") from error
+    if source.fingerprint != config["data_fingerprint"]:
+        raise UsageError(f"{name} has changed since training. To use it anyway, pass it as --data.")
+    return source
+
+
+def export(run: PathLike, out: PathLike | None = None) -> Path:
+    """Writes a SavedModel as the next version in `out`, by default the run's `saved_model`."""
+    run = Run(run)
+    method = run.finished_config()["settings"]["method"]
+    from kerasgroup import export as exporter
+
+    folder = run.saved_models if out is None else Path(out).expanduser()
+    return exporter.export(run.model_file, folder, method)

@@ -1,0 +1,1 @@
+"""The commands: absl flags to one workflow call each."""
