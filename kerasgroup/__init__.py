@@ -11,7 +11,16 @@ from kerasgroup import environment
 
 __version__ = "0.1.0"
 
-_SUBPACKAGES = ("datasets", "evaluation", "layers", "metrics", "models", "plots", "workflows")
+_SUBPACKAGES = (
+    "datasets",
+    "evaluation",
+    "layers",
+    "metrics",
+    "models",
+    "networks",
+    "plots",
+    "workflows",
+)
 
 environment.set_defaults()
 

@@ -63,11 +63,6 @@ def gather_batch(tensor: Tensor) -> Tensor:
     return ops.reshape(context.all_gather(tensor, axis=0), (-1, *tensor.shape[1:]))
 
 
-def bernoulli_loss(targets: Tensor, logits: Tensor) -> Tensor:
-    """Cross-entropy, element by element."""
-    return ops.softplus(logits) - logits * targets
-
-
 def infer(function: Callable[[Any], Any], arrays: Any) -> Any:
     """Runs `function` from arrays to arrays, recording nothing for gradients."""
     scope: Any = contextlib.nullcontext()

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from kerasgroup.errors import UsageError
 
 PathLike = str | os.PathLike[str]
@@ -29,9 +31,14 @@ def atomic(destination: PathLike) -> Iterator[Path]:
         os.replace(path, destination)
 
 
+def to_json(content: Any) -> str:
+    # Settings made in a loop over np.arange are NumPy numbers.
+    return json.dumps(content, indent=2, allow_nan=False, default=np.generic.item) + "\n"
+
+
 def write_json(destination: PathLike, content: Any) -> None:
     with atomic(destination) as path:
-        path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+        path.write_text(to_json(content), encoding="utf-8")
 
 
 def read_json(path: Path, *keys: str) -> dict[str, Any]:

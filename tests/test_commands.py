@@ -124,6 +124,13 @@ def test_udr_ranks_runs_together(command):
     assert a["score"] == b["score"] > untrained["score"]
 
 
+def test_the_demo_compares_both_methods(command, tmp_path):
+    printed = command("demo", "--out=demo", "--steps=2")
+    for method in ("sparse_contrastive", "ada_gvae"):
+        assert f"{read(f'demo/{method}/scores.json')['scores']['dci']['score']:.3f}" in printed
+        assert (tmp_path / "demo" / method / "traversals.png").exists()
+
+
 def test_a_users_method_trains_and_exports_without_its_class(command, tmp_path):
     (tmp_path / "my_method.py").write_text("""
 from kerasgroup.models import AdaGVAE
@@ -132,6 +139,7 @@ class Offset(AdaGVAE):
     def __init__(self, *, offset=0.0, **kwargs):
         super().__init__(**kwargs)
         self.offset = offset
+        self.extra = self.add_weight((2,), "ones")
 
     def compute_losses(self, batch, training):
         losses = super().compute_losses(batch, training)

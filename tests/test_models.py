@@ -6,6 +6,7 @@ from support import small_grid, small_source
 from kerasgroup import datasets, models, networks
 from kerasgroup.errors import UsageError
 from kerasgroup.preprocessing import Preprocessing
+from kerasgroup.training import checkpoints
 
 IMAGES, _ = small_grid()
 FIRST, SECOND = IMAGES[:8], IMAGES[30:38]
@@ -95,6 +96,20 @@ def test_fit_learns_and_the_saved_model_goes_on(method, tmp_path):
     np.testing.assert_allclose(loaded.predict(IMAGES, verbose=0), model.encode(IMAGES), atol=1e-4)
     assert (int(loaded.step.numpy()), int(loaded.optimizer.iterations.numpy())) == (90, 90)
     assert not model.changed(IMAGES, IMAGES).counts.any()
+
+
+def test_fit_resumes_exactly_from_a_checkpoint(tmp_path):
+    def fit_until(last_step, folder):
+        model = untrained(small_source().preprocessing)
+        model.compile()
+        step = checkpoints.restore(model, folder)
+        stream = datasets.pairs(small_source(), start_step=step)
+        model.fit(stream, steps_per_epoch=last_step - step, verbose=0)
+        checkpoints.save(model, folder)
+        return model.get_weights()
+
+    fit_until(2, tmp_path / "parts")
+    np.testing.assert_equal(fit_until(5, tmp_path / "parts"), fit_until(5, tmp_path / "whole"))
 
 
 def test_a_binary_model_reads_both_conventions_whatever_the_batch_holds():

@@ -14,6 +14,7 @@ from support import small_grid
 
 from kerasgroup import workflows
 from kerasgroup.errors import UsageError
+from kerasgroup.evaluation import SavedModelEncoder
 from kerasgroup.runs import Run
 
 SAME = {"batch_size": 8, "log_every": 5}
@@ -134,12 +135,24 @@ def test_an_extension_keeps_what_came_before(run, grid_file, undisturbed):
     assert earlier["settings"]["mig"]["step"] == 20
 
 
+@pytest.mark.parametrize("method", ["sparse_contrastive", "ada_gvae"])
+def test_schedules_resume_exactly_and_export(method, grid_file, tmp_path):
+    options = {"method": method, "preset": "fast", "steps": 40, "checkpoint_every": 15} | SAME
+    whole = workflows.train(grid_file, tmp_path / "whole", **options)
+    cut = Run(shutil.copytree(whole.path, tmp_path / "cut"))
+    cut.model_file.unlink()
+    max(cut.checkpoints.iterdir()).unlink()
+    assert_same_weights(workflows.train(grid_file, cut, **options), whole)
+    served = SavedModelEncoder(whole.saved_models)(small_grid()[0])
+    np.testing.assert_allclose(served, workflows.encode(whole), atol=1e-4)
+
+
 def test_repeating_a_finished_run_only_completes_it(run, grid_file, tmp_path):
     moved = shutil.copy(grid_file, tmp_path / "moved.npz")
     model = run.model_file.read_bytes()
     shutil.rmtree(run.saved_models)
     for _ in range(2):
-        workflows.train(moved, run, steps=20, **SAME)
+        workflows.train(moved, run, steps=np.int64(20), seed=np.int64(0), **SAME)
     assert run.model_file.read_bytes() == model
     assert [path.name for path in run.saved_models.iterdir()] == ["1"]
 

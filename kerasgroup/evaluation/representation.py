@@ -32,7 +32,12 @@ class Representation:
 
     @classmethod
     def from_arrays(
-        cls, codes: Any, factors: Any = None, test_codes: Any = None, test_factors: Any = None
+        cls,
+        codes: Any,
+        factors: Any = None,
+        test_codes: Any = None,
+        test_factors: Any = None,
+        factor_names: Any = None,
     ) -> "Representation":
         """Codes that were computed elsewhere, with their factors if they have any."""
         test_rows = 0
@@ -45,7 +50,9 @@ class Representation:
             test_rows = len(split.test_codes)
             codes, factors = (np.concatenate(split[start::2]) for start in (0, 1))
         # Every code is known from the start, so the source is only there for its factors.
-        source = ArraySource(np.zeros((len(codes), 1)), factors, name="The table of codes")
+        source = ArraySource(
+            np.zeros((len(codes), 1)), factors, factor_names, name="The table of codes"
+        )
         representation = cls(lambda _: None, source, test_rows)
         representation._codes, representation._known[:] = codes, True
         return representation

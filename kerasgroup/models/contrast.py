@@ -3,6 +3,7 @@
 from keras import ops
 
 from kerasgroup.backend import Tensor
+from kerasgroup.errors import UsageError
 
 # Two values of a code agree when they are within this distance.
 TOLERANCE = 1.5
@@ -10,6 +11,8 @@ TOLERANCE = 1.5
 # codes before any code is asked for precision.
 FIRST_TOLERANCE = 10.0
 _NARROWING_SHARE = 0.6
+# Latents times observations squared: a gigabyte for each tensor of that size.
+MAX_COMPARISONS = 2**28
 
 
 def tolerance_at(progress: Tensor) -> Tensor:
@@ -45,6 +48,11 @@ def partner_terms(
         dependence between codes, as the summed squared correlations of their agreements among
         unrelated observations.
     """
+    if first.shape[0] is not None and first.shape[1] * (2 * first.shape[0]) ** 2 > MAX_COMPARISONS:
+        raise UsageError(
+            f"{first.shape[0]:,} pairs with {first.shape[1]} latents make more than the limit of "
+            f"{MAX_COMPARISONS:,} comparisons a step. Use a smaller batch_size."
+        )
     pairs = ops.shape(first)[0]
     columns = ops.transpose(ops.concatenate([first, second]))
     everyone = _agreement(columns[:, :, None], columns[:, None, :], tolerance)

@@ -37,10 +37,9 @@ class SparseContrastive(PairModel):
     """
 
     logged = ("contrastive_loss", "reconstruction_loss", "shared_latents")
+    default_batch_size = 128
     selected_by = "contrastive_loss"
-    presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "fast": {"steps": DEFAULT_STEPS, "batch_size": 128}
-    }
+    presets: ClassVar[dict[str, dict[str, Any]]] = {"fast": {"steps": DEFAULT_STEPS}}
 
     def __init__(
         self,

@@ -38,8 +38,9 @@ class StoredNetworks(keras.Model):
         self.built = True
 
     def load_own_variables(self, store: Any) -> None:
-        # The step count is the first variable that every method makes.
-        self.trained_steps = int(store["0"][()])
+        # Trainable variables are saved first and are floats; the step count comes next.
+        values = (store[str(index)][()] for index in range(len(store.keys())))
+        self.trained_steps = int(next(value for value in values if value.dtype.kind == "i"))
 
 
 def load_networks(path: PathLike) -> StoredNetworks:

@@ -18,25 +18,30 @@ _KEPT = 2
 
 
 def _state(model: PairModel) -> list[Any]:
+    model.build_optimizers()
     return [*model.variables, *model.optimizer.variables]
 
 
-def _existing(folder: Path) -> list[Path]:
-    return sorted(folder.glob("step_*.npz"))
+def _step(model: PairModel) -> int:
+    return int(model.step.numpy())
 
 
-def save(model: PairModel, folder: Path, step: int) -> None:
+def _existing(folder: files.PathLike) -> list[Path]:
+    return sorted(Path(folder).glob("step_*.npz"))
+
+
+def save(model: PairModel, folder: files.PathLike) -> None:
     """Raises FloatingPointError, and writes nothing, if any value is not finite."""
     values = [keras.ops.convert_to_numpy(variable) for variable in _state(model)]
     if not all(np.isfinite(value).all() for value in values):
         raise FloatingPointError("The weights")
-    with files.atomic(folder / f"step_{step:010d}.npz") as path:
+    with files.atomic(Path(folder, f"step_{_step(model):010d}.npz")) as path:
         np.savez(path, *values)
     for old in _existing(folder)[:-_KEPT]:
         old.unlink()
 
 
-def restore(model: PairModel, folder: Path) -> int:
+def restore(model: PairModel, folder: files.PathLike) -> int:
     """Loads the newest checkpoint, if any, and returns the number of finished steps."""
     for newest in _existing(folder)[-1:]:
         try:
@@ -48,4 +53,4 @@ def restore(model: PairModel, folder: Path) -> int:
                 f"The checkpoint {newest} is damaged or belongs to other networks ({error}). "
                 "Delete it to go on from the one before."
             ) from error
-    return int(keras.ops.convert_to_numpy(model.step))
+    return _step(model)

@@ -66,7 +66,7 @@ class _Monitor(keras.callbacks.Callback):
             # So that each row is the mean since the row before.
             self.model.reset_metrics()
         if stopping or self.step % self._settings.checkpoint_every == 0:
-            checkpoints.save(self.model, self._run.checkpoints, self.step)
+            checkpoints.save(self.model, self._run.checkpoints)
             self.saved_step = self.step
         if stopping:
             self.model.stop_training = True

@@ -37,7 +37,13 @@ class Settings:
         model = {name: value for name, value in defaults.items() if name not in own}
         for name in given:
             check_choice(f"setting for {method}", name, [*own, *model])
-        chosen: dict[str, Any] = {**model, **of_preset, **given, "method": method, "preset": preset}
+        chosen: dict[str, Any] = {
+            "batch_size": model_class.default_batch_size,
+            **model,
+            **of_preset,
+            **given,
+        }
+        chosen |= {"method": method, "preset": preset}
         return cls(
             **{name: chosen[name] for name in own if name in chosen},
             model={name: chosen[name] for name in model},
@@ -74,5 +80,5 @@ class Settings:
                 f"{len(source.factor_names)}; got {model.latent_dim}."
             )
         model.compile()
-        model.build_optimizers()
+        model.ready()
         return model

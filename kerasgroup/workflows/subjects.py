@@ -43,14 +43,17 @@ def from_codes(path: PathLike) -> Subject:
     keys = ("codes", "factors", "train_codes", "train_factors", "test_codes", "test_factors")
     path = Path(path).expanduser()
     arrays = {
-        key.removeprefix("train_"): array for key, array in npz.read_arrays(path, keys).items()
+        key.removeprefix("train_"): array
+        for key, array in npz.read_arrays(path, (*keys, "factor_names")).items()
     }
     if "codes" not in arrays:
         raise UsageError(f"{path} has no array named `codes` or `train_codes`.")
     try:
-        return Subject(Representation.from_arrays(**arrays), {"codes": str(path)})
+        representation = Representation.from_arrays(**arrays)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from error
+    origin = {"codes": str(path), "factor_names": representation.source.factor_names}
+    return Subject(representation, origin)
 
 
 def from_saved_model(path: PathLike, data: Any) -> Subject:

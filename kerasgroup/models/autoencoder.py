@@ -1,0 +1,167 @@
+"""An encoder and a decoder with their preprocessing: building, using and saving them."""
+
+import random
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from kerasgroup import backend, networks
+from kerasgroup.backend import Logs, Tensor
+from kerasgroup.errors import UsageError, check_choice, check_integer
+from kerasgroup.models import batches, options
+from kerasgroup.preprocessing import Preprocessing, observation_shape
+
+MAX_LATENTS = 1024
+_ACTIVE_VARIANCE = 0.01
+_INFERENCE_BATCH = 256
+
+
+class Autoencoder(keras.Model):
+    """The networks of a method, made when the shape of the observations is known.
+
+    A subclass keeps each keyword argument of its constructor in an attribute of that name.
+
+    Args:
+        latent_dim: the number of latents.
+        architecture: the built-in networks to use: "paper", "reference" or "compact".
+        seed: decides the initial weights and any sampling noise.
+        encoder, decoder: your own networks; see `kerasgroup.networks` for what they return.
+        preprocessing: how inputs are scaled. By default the first `fit` decides from its data.
+    """
+
+    def __init__(
+        self,
+        *,
+        latent_dim: int = 10,
+        architecture: str = "paper",
+        seed: int | None = None,
+        encoder: keras.Model | None = None,
+        decoder: keras.Model | None = None,
+        preprocessing: Preprocessing | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        seed = random.randrange(2**31 - 1) if seed is None else seed
+        check_integer("latent_dim", latent_dim, 1, MAX_LATENTS)
+        check_choice("architecture", architecture, networks.ARCHITECTURES)
+        check_integer("seed", seed, 0, 2**31 - 1)
+        self.latent_dim, self.architecture, self.seed = int(latent_dim), architecture, int(seed)
+        self.encoder: Any = encoder
+        self.decoder: Any = decoder
+        self.preprocessing = preprocessing
+
+    def build_encoder(self, shape: tuple[int, ...]) -> keras.Model:
+        return networks.encoder(shape, self.latent_dim, self.architecture, self.seed)
+
+    def finish_encoder(self, encoder: keras.Model, shape: tuple[int, ...]) -> keras.Model:
+        """Adds whatever the method needs to any encoder: built in, given, or loaded."""
+        return encoder
+
+    def build_decoder(self, shape: tuple[int, ...]) -> keras.Model:
+        return networks.decoder(shape, self.latent_dim, self.architecture, self.seed)
+
+    def build(self, input_shape: Any) -> None:
+        if isinstance(input_shape, dict):
+            input_shape = input_shape["first"]
+        shape = observation_shape(input_shape)
+        encoder = self.build_encoder(shape) if self.encoder is None else self.encoder
+        self.encoder = self.finish_encoder(encoder, shape)
+        self.decoder = self.build_decoder(shape) if self.decoder is None else self.decoder
+        self.check_networks(
+            networks.run_encoder(self.encoder, keras.Input(shape)),
+            self.decoder(keras.Input((self.latent_dim,))),
+            shape,
+        )
+
+    def check_networks(self, encoded: Logs, decoded: Tensor, shape: tuple[int, ...]) -> None:
+        for name, output in encoded.items():
+            if output.shape[1:] != (self.latent_dim,):
+                raise UsageError(
+                    f"The encoder's {name} has shape {output.shape}, but latent_dim is "
+                    f"{self.latent_dim}."
+                )
+        if decoded.shape[1:] != shape:
+            raise UsageError(
+                f"The decoder returns shape {decoded.shape}, but observations have shape {shape}."
+            )
+
+    def ready(self) -> Preprocessing:
+        """Creates any weights that don't exist yet, and returns the preprocessing."""
+        if self.preprocessing is None:
+            raise UsageError(
+                "The model has seen no data yet. Call fit first, or make it with "
+                "preprocessing=source.preprocessing."
+            )
+        if not self.built:
+            with backend.strategy_scope(self):
+                self.build((None, *self.preprocessing.shape))
+        return self.preprocessing
+
+    def encoded(self, observations: Tensor, training: bool = False) -> Logs:
+        """The encoder's outputs for a tensor of observations that are not yet scaled."""
+        scaled = networks.scale_inputs(self.ready(), observations)
+        return networks.run_encoder(self.encoder, scaled, training)
+
+    def reconstruction_losses(self, targets: Tensor, decoded: Tensor) -> Tensor:
+        """Each observation's negative log-likelihood, less any constant.
+
+        Bernoulli for images, and Gaussian with unit variance for vectors.
+        """
+        decoded = ops.cast(decoded, "float32")
+        if self.ready().kind == "vector":
+            return 0.5 * ops.sum(ops.square(decoded - targets), axis=1)
+        # The usual form with max and abs has the wrong gradient at a logit of exactly zero.
+        return ops.sum(ops.softplus(decoded) - decoded * targets, axis=(1, 2, 3))
+
+    def posterior(self, observations: Any) -> dict[str, np.ndarray]:
+        """The encoder's `mean` and, where it has one, `log_variance`, as arrays."""
+        check = self.ready().check
+        parts = _in_batches(batches.to_numpy(observations))
+        outputs = [backend.infer(self.encoded, check(part)) for part in parts]
+        return {name: np.concatenate([part[name] for part in outputs]) for name in outputs[0]}
+
+    def encode(self, observations: Any) -> np.ndarray:
+        """The code of each observation, of shape (n, latent_dim)."""
+        return self.posterior(observations)["mean"]
+
+    def decode(self, codes: Any) -> np.ndarray:
+        """Images with values in 0..1, or vectors in their original units."""
+        preprocessing = self.ready()
+        codes = batches.to_numpy(codes).astype(np.float32)
+        if codes.ndim != 2 or codes.shape[1] != self.latent_dim:
+            raise UsageError(f"Expected codes of shape (n, {self.latent_dim}); got {codes.shape}.")
+
+        def run(batch: Tensor) -> Tensor:
+            decoded = ops.cast(self.decoder(batch, training=False), "float32")
+            return decoded if preprocessing.kind == "vector" else ops.sigmoid(decoded)
+
+        parts = _in_batches(codes)
+        return preprocessing.restore(np.concatenate([backend.infer(run, part) for part in parts]))
+
+    def active_latents(self, observations: Any) -> np.ndarray:
+        """The indices of the latents whose variance over `observations` is above 0.01."""
+        return np.flatnonzero(self.encode(observations).var(axis=0) > _ACTIVE_VARIANCE)
+
+    def get_config(self) -> dict[str, Any]:
+        preprocessing = self.ready().get_config() if self.preprocessing else None
+        return {name: getattr(self, name) for name in options.defaults(type(self))} | {
+            "name": self.name,
+            "encoder": keras.saving.serialize_keras_object(self.encoder),
+            "decoder": keras.saving.serialize_keras_object(self.decoder),
+            "preprocessing": preprocessing,
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Autoencoder":
+        model = cls(**networks.read_config(config))
+        if model.preprocessing:
+            model.ready()
+        return model
+
+
+def _in_batches(array: np.ndarray) -> list[np.ndarray]:
+    if not array.ndim or not len(array):
+        raise UsageError(f"Expected a batch with at least one row; got shape {array.shape}.")
+    return np.split(array, range(_INFERENCE_BATCH, len(array), _INFERENCE_BATCH))
