@@ -51,7 +51,7 @@ class GridPairSampler:
         first, redrawn = self.grid.sample(rng, 2, self.batch_size)
         counts = self._redraw_counts(rng)[:, None]
         turn = rng.permuted(np.broadcast_to(np.arange(self.factor_count), first.shape), axis=1)
-        second: np.ndarray = np.where(turn < counts, redrawn, first)
+        second = np.asarray(np.where(turn < counts, redrawn, first))
         last_redrawn = np.argmax(turn == counts - 1, axis=1).astype(np.int32)
         return PairRows(self.grid.rows(first), self.grid.rows(second), last_redrawn)
 

@@ -1,5 +1,6 @@
 """A contrastive objective for pairs that differ in a few factors."""
 
+import math
 from typing import Any, ClassVar
 
 import keras
@@ -17,6 +18,7 @@ _PRUNING_START = 0.5
 _WEIGHT_COST = 0.01
 # The decoder is there for pictures, and learns enough from one image in sixteen.
 _DECODED_EVERY = 8
+_DECODER_PERIODS = (4, 8, 16, 32, 64, 128)
 
 
 @keras.saving.register_keras_serializable("kerasgroup")
@@ -66,6 +68,15 @@ class SparseContrastive(PairModel):
 
     def build_encoder(self, shape: tuple[int, ...]) -> keras.Model:
         return networks.encoder(shape, self.latent_dim, self.architecture, self.seed, ("mean",))
+
+    def build_decoder(self, shape: tuple[int, ...]) -> keras.Model:
+        # A factor's values lie along its code in any order, which an MLP unscrambles far
+        # sooner from waves of the code than from the code itself.
+        codes = keras.Input((self.latent_dim,))
+        angles = [codes * (2 * math.pi / period) for period in _DECODER_PERIODS]
+        waves = ops.concatenate([*map(ops.sin, angles), *map(ops.cos, angles)], axis=1)
+        drawing = networks.decoder(shape, waves.shape[1], self.architecture, self.seed)
+        return keras.Model(codes, drawing(waves), name="wave_decoder")
 
     def finish_encoder(self, encoder: keras.Model, shape: tuple[int, ...]) -> keras.Model:
         # The gate is part of the encoder, so that an export has it without this class.
