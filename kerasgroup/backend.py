@@ -95,7 +95,7 @@ def _tensorflow_train_step(model: Any, batch: Logs) -> Logs:
         losses = model(batch, training=True)
         targets = [group.optimizer.scale_loss(losses[group.loss]) / replicas for group in groups]
     gradients = [
-        tape.gradient(target, group.variables, unconnected_gradients="zero")
+        tape.gradient(target, [v.value for v in group.variables], unconnected_gradients="zero")
         for target, group in zip(targets, groups, strict=True)
     ]
     _apply(groups, gradients)

@@ -127,6 +127,18 @@ def test_any_other_model_divides_even_a_dark_image_by_255():
     np.testing.assert_allclose(model.encode(dark), model.encode(dark / 255), atol=1e-7)
 
 
+def test_a_vae_reports_the_changes_that_stand_out():
+    inputs = keras.Input((4,))
+    model = models.AdaGVAE(
+        latent_dim=4,
+        encoder=keras.Model(inputs, [inputs * 1, inputs * 0]),
+        preprocessing=Preprocessing((4,), "vector", (0,) * 4, (1,) * 4),
+    )
+    changes = model.changed(np.zeros((3, 4)), np.array([[9, 2, 0, -8], [0, 1, 0, 0], [0, 0, 2, 0]]))
+    assert changes.mask.astype(int).tolist() == [[1, 0, 0, 1], [0, 0, 0, 0], [0, 0, 1, 0]]
+    assert changes.counts.tolist() == [2, 0, 1]
+
+
 def test_vectors_come_back_in_their_own_units():
     vectors = np.random.default_rng(0).normal([1000, -5], [50, 0.1], (256, 2))
     model = models.AdaGVAE(seed=0, beta=0.01, learning_rate=1e-3)

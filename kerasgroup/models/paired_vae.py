@@ -92,7 +92,10 @@ class PairedVAE(PairModel):
 
     def changed_mask(self, first: Logs, second: Logs) -> Tensor:
         halves = ((half["mean"], half["log_variance"]) for half in (first, second))
-        return gaussians.symmetric_kl(*halves) > _CHANGED_DIVERGENCE
+        divergences = gaussians.symmetric_kl(*halves)
+        # The midpoint rule alone would find a change in every pair, however alike.
+        stands_out = ops.logical_not(gaussians.below_midpoint(divergences))
+        return ops.logical_and(stands_out, divergences > _CHANGED_DIVERGENCE)
 
 
 def with_doubled_product(presets: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
