@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kerasgroup.datasets.sources import Source
-from kerasgroup.errors import UsageError, check_choice, check_integer
+from kerasgroup.errors import MAX_SEED, UsageError, check_choice, check_integer
 
 SAMPLERS = ("paper", "reference")
 MAX_BATCH_SIZE = 65_536
-MAX_SEED = 2**31 - 1
 
 
 class PairRows(NamedTuple):

@@ -5,6 +5,9 @@ import numbers
 from collections.abc import Collection
 from typing import Any
 
+# Keras keeps seeds as 32-bit integers.
+MAX_SEED = 2**31 - 1
+
 
 class UsageError(ValueError):
     """Bad input or settings. Commands print the message without a traceback."""

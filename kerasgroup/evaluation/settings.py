@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kerasgroup.errors import UsageError, check_choice, check_integer
+from kerasgroup.errors import MAX_SEED, UsageError, check_choice, check_integer
 from kerasgroup.metrics.classifiers import BOOSTERS
 from kerasgroup.metrics.validation import MIN_SAMPLES
 
@@ -19,7 +19,7 @@ _CHOICES = {
     "reasoning_rules": ("random", 1, 2, 3),
 }
 _RANGES = {
-    "seed": (0, 2**31 - 1),
+    "seed": (0, MAX_SEED),
     "train_size": (MIN_SAMPLES, _MAX_SAMPLES),
     "group_size": (2, 1024),
     "udr_size": (MIN_SAMPLES, _MAX_SAMPLES),

@@ -9,7 +9,7 @@ from keras import ops
 
 from kerasgroup import backend, networks
 from kerasgroup.backend import Logs, Tensor
-from kerasgroup.errors import UsageError, check_choice, check_integer
+from kerasgroup.errors import MAX_SEED, UsageError, check_choice, check_integer
 from kerasgroup.models import batches, options
 from kerasgroup.preprocessing import Preprocessing, observation_shape
 
@@ -43,10 +43,10 @@ class Autoencoder(keras.Model):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        seed = random.randrange(2**31 - 1) if seed is None else seed
+        seed = random.randrange(MAX_SEED) if seed is None else seed
         check_integer("latent_dim", latent_dim, 1, MAX_LATENTS)
         check_choice("architecture", architecture, networks.ARCHITECTURES)
-        check_integer("seed", seed, 0, 2**31 - 1)
+        check_integer("seed", seed, 0, MAX_SEED)
         self.latent_dim, self.architecture, self.seed = int(latent_dim), architecture, int(seed)
         self.encoder: Any = encoder
         self.decoder: Any = decoder

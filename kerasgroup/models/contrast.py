@@ -11,6 +11,8 @@ TOLERANCE = 1.5
 # codes before any code is asked for precision.
 FIRST_TOLERANCE = 10.0
 _NARROWING_SHARE = 0.6
+# The weight of the dependence between codes, beside the cross-entropy.
+INDEPENDENCE = 3.0
 # Latents times observations squared: a gigabyte for each tensor of that size.
 MAX_COMPARISONS = 2**28
 

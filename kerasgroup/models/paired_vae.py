@@ -87,8 +87,9 @@ class PairedVAE(PairModel):
         first, second = (backend.gather_batch(_CONTRASTIVE_SCALE * mean) for mean in means)
         weights, tolerance = ops.ones((self.latent_dim,)), contrast.tolerance_at(progress)
         contrastive, dependence = contrast.partner_terms(first, second, weights, tolerance)
+        loss = contrastive + contrast.INDEPENDENCE * dependence
         # The ELBO is a sum over pixels; this weight outpulls it wherever both have a say.
-        return ops.where(progress < 1, self.ready().size * (contrastive + 3 * dependence), 0.0)
+        return ops.where(progress < 1, self.ready().size * loss, 0.0)
 
     def changed_mask(self, first: Logs, second: Logs) -> Tensor:
         halves = ((half["mean"], half["log_variance"]) for half in (first, second))

@@ -46,7 +46,7 @@ class SparseContrastive(PairModel):
     def __init__(
         self,
         *,
-        independence: float = 3.0,
+        independence: float = contrast.INDEPENDENCE,
         pruning: float = 0.5,
         steps: int = DEFAULT_STEPS,
         learning_rate: float = 3e-3,

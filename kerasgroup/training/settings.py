@@ -72,7 +72,8 @@ class Settings:
     def make_model(self, source: Source) -> PairModel:
         model_class = registry.method_class(self.method)
         # A method takes `seed`, and `steps` if it has a schedule, from the run's own settings.
-        taken = {name: self.flat()[name] for name in options.defaults(model_class)}
+        settings = self.flat()
+        taken = {name: settings[name] for name in options.defaults(model_class)}
         model = model_class(**taken, preprocessing=source.preprocessing)
         if model.needs_changed_index and model.latent_dim < len(source.factor_names):
             raise UsageError(
