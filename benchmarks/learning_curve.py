@@ -15,13 +15,14 @@ POINTS = 5
 def curve(source: Source, method: str, preset: str, **given: int) -> list[tuple[float, float]]:
     """(seconds, DCI) along one run. The clock includes compilation, and stops for scoring."""
     settings = Settings.resolve(
-        method, preset, data=source.name, backend="tensorflow", sampler="reference", **given
+        source, method, preset, backend="tensorflow", sampler="reference", **given
     )
     model, points, seconds = settings.make_model(source), [], 0.0
     stretch = settings.steps // POINTS
     for step in range(0, settings.steps, stretch):
         started = time.perf_counter()
-        model.fit(settings.batches(source, step).as_dataset(), steps_per_epoch=stretch, verbose=0)
+        pairs = settings.batches(source).starting_at(step).as_dataset()
+        model.fit(pairs, steps_per_epoch=stretch, verbose=0)
         seconds += time.perf_counter() - started
         points.append((seconds, kerasgroup.evaluate(model.encode, source, "dci")["dci"]["score"]))
         print(f"{method} {preset}: step {step + stretch}, {seconds:.0f} s, DCI {points[-1][1]:.3f}")

@@ -1,71 +1,86 @@
 """Reads `.npz` archives without unpickling, and without holding their arrays in memory."""
 
-import os
+import contextlib
+import math
 import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import IO
 
 import numpy as np
 
-from kerasgroup.datasets.sources import ArraySource
+from kerasgroup.datasets import stores
 from kerasgroup.errors import UsageError
+from kerasgroup.files import PathLike
 
+Members = dict[str, str]
+_BLOCK_BYTES = 1 << 22
 _HEADER_READERS = {
     (1, 0): np.lib.format.read_array_header_1_0,
     (2, 0): np.lib.format.read_array_header_2_0,
 }
 
 
-def read_arrays(path: str | os.PathLike[str], keys: Collection[str]) -> dict[str, np.ndarray]:
-    """Those of `keys` that the archive holds, in any letter case. At least one must be there."""
+@contextlib.contextmanager
+def _opened(path: PathLike, keys: Collection[str]) -> Iterator[tuple[zipfile.ZipFile, Members]]:
+    """The archive, and its members for those of `keys` that it holds in any letter case."""
     try:
         with zipfile.ZipFile(path) as archive:
             members = {name.removesuffix(".npy").lower(): name for name in archive.namelist()}
-            arrays = {key: _map(archive, members[key]) for key in keys if key in members}
+            if not members.keys() & set(keys):
+                raise ValueError(
+                    f"it holds {', '.join(members) or 'nothing'}; expected {', '.join(keys)}."
+                )
+            yield archive, {key: members[key] for key in keys if key in members}
     except (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise UsageError(f"Cannot read {path} as an .npz file: {error}") from error
-    if not arrays:
-        raise UsageError(
-            f"{path} holds {', '.join(members) or 'nothing'}; expected {', '.join(keys)}."
+
+
+def _header(packed: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    read_header = _HEADER_READERS.get(np.lib.format.read_magic(packed))
+    if read_header is None:
+        raise ValueError(f"{packed.name} is not a plain array.")
+    shape, is_fortran, dtype = read_header(packed)
+    if dtype.hasobject:
+        raise ValueError(
+            f"{packed.name} holds pickled Python objects, which are never loaded. "
+            "Save it as an array of numbers or strings."
         )
-    return arrays
+    return shape, is_fortran, dtype
+
+
+def read_arrays(path: PathLike, keys: Collection[str]) -> dict[str, np.ndarray]:
+    """Those of `keys` that the archive holds. At least one must be there."""
+    with _opened(path, keys) as (archive, members):
+        return {key: _map(archive, member) for key, member in members.items()}
 
 
 def _map(archive: zipfile.ZipFile, member: str) -> np.ndarray:
     """Unpacks a member to a nameless temporary file, since NumPy can't map one in place."""
-    size, free = archive.getinfo(member).file_size, shutil.disk_usage(tempfile.gettempdir()).free
-    if size > free:
-        raise ValueError(
-            f"{member} unpacks to {size / 1e9:.1f} GB and the temporary folder has "
-            f"{free / 1e9:.1f} GB free. Set TMPDIR to a larger disk."
-        )
+    stores.check_room(Path(tempfile.gettempdir()), archive.getinfo(member).file_size)
     with archive.open(member) as packed, tempfile.TemporaryFile() as unpacked:
-        read_header = _HEADER_READERS.get(np.lib.format.read_magic(packed))
-        if read_header is None:
-            raise ValueError(f"{member} is not a plain array.")
-        shape, is_fortran, dtype = read_header(packed)
-        if dtype.hasobject:
-            raise ValueError(
-                f"{member} holds pickled Python objects, which are never loaded. "
-                "Save it as an array of numbers or strings."
-            )
-        shutil.copyfileobj(packed, unpacked, 1 << 22)
+        shape, is_fortran, dtype = _header(packed)
+        shutil.copyfileobj(packed, unpacked, _BLOCK_BYTES)
         if not unpacked.tell():
             return np.empty((0, *shape[1:]), dtype)
         unpacked.flush()
         return np.memmap(unpacked, dtype, "r", shape=shape, order="F" if is_fortran else "C")
 
 
-def read_source(path: str | os.PathLike[str]) -> ArraySource:
-    """A source from `images` (or `vectors`), with optional `factors` and `factor_names`."""
-    arrays = read_arrays(path, ("images", "vectors", "factors", "factor_names"))
-    observations = arrays.get("images", arrays.get("vectors"))
-    if observations is None:
-        raise UsageError(f"{path} has no array named `images` or `vectors`.")
-    names = arrays["factor_names"].tolist() if "factor_names" in arrays else None
-    try:
-        return ArraySource(observations, arrays.get("factors"), names, os.path.abspath(path))
-    except UsageError as error:
-        raise UsageError(f"{path}: {error}") from error
+def shape(path: PathLike, key: str) -> tuple[int, ...]:
+    with _opened(path, [key]) as (archive, members), archive.open(members[key]) as packed:
+        return _header(packed)[0]
+
+
+def blocks(path: PathLike, key: str) -> Iterator[np.ndarray]:
+    """One array's rows, a few megabytes at a time."""
+    with _opened(path, [key]) as (archive, members), archive.open(members[key]) as packed:
+        shape, is_fortran, dtype = _header(packed)
+        if is_fortran:
+            raise ValueError(f"{key} is in Fortran order.")
+        row_bytes = max(1, math.prod(shape[1:]) * dtype.itemsize)
+        while block := packed.read(row_bytes * max(1, _BLOCK_BYTES // row_bytes)):
+            yield np.frombuffer(block, dtype).reshape(-1, *shape[1:])

@@ -1,20 +1,34 @@
 """Pair samplers: which two rows make up each pair of each training step."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from kerasgroup.datasets import pair_tables
+from kerasgroup.datasets.grid import FactorGrid
+from kerasgroup.datasets.pair_tables import PairTable
 from kerasgroup.datasets.sources import Source
 from kerasgroup.errors import MAX_SEED, UsageError, check_choice, check_integer
 
 SAMPLERS = ("paper", "reference")
 MAX_BATCH_SIZE = 65_536
+OPTION_NAMES = ("k", "sampler", "gap")
+OPTIONS: dict[str, dict[str, Any]] = {
+    "factors": {"k": "random", "sampler": "paper"},
+    "sequence": {"gap": 1},
+    "listed": {},
+}
+_EXPLANATIONS = {
+    "factors": "drawn by their factors (see k)",
+    "sequence": "frames of one clip (see gap)",
+    "listed": "given ready-made",
+}
 
 
 class PairRows(NamedTuple):
     first: np.ndarray
     second: np.ndarray
-    changed_index: np.ndarray
+    changed_index: np.ndarray | None
 
 
 class GridPairSampler:
@@ -27,22 +41,13 @@ class GridPairSampler:
         k: how many of the d factors are redrawn, from 1 to d-1, or "random" for a uniform
             choice in that range for each pair.
         sampler: "paper" redraws k factors. "reference" redraws 1 or k on the toss of a coin,
-            as the paper's released code does.
+            as the paper's released code does, and SmallNORB's toy as well.
     """
 
     def __init__(
-        self, source: Source, *, k: int | str, sampler: str, batch_size: int, seed: int
+        self, grid: FactorGrid, k: int | str, sampler: str, batch_size: int, seed: int
     ) -> None:
-        self.grid = source.require_grid("Drawing pairs")
-        self.factor_count = len(self.grid.sizes)
-        if self.factor_count < 2:
-            raise UsageError(f"Pairs need at least two factors that vary; {source.name} has one.")
-        if k != "random":
-            name = f"For {self.factor_count} factors, k must be 'random', or else k"
-            check_integer(name, k, 1, self.factor_count - 1)
-        check_choice("sampler", sampler, SAMPLERS)
-        check_integer("batch_size", batch_size, 1, MAX_BATCH_SIZE)
-        check_integer("seed", seed, 0, MAX_SEED)
+        self.grid, self.factor_count = grid, len(grid.sizes)
         self.k, self.sampler, self.batch_size, self.seed = k, sampler, batch_size, seed
 
     def __call__(self, step: int) -> PairRows:
@@ -52,7 +57,9 @@ class GridPairSampler:
         turn = rng.permuted(np.broadcast_to(np.arange(self.factor_count), first.shape), axis=1)
         second = np.asarray(np.where(turn < counts, redrawn, first))
         last_redrawn = np.argmax(turn == counts - 1, axis=1).astype(np.int32)
-        return PairRows(self.grid.rows(first), self.grid.rows(second), last_redrawn)
+        variant, other = rng.integers(self.grid.variants, size=(2, self.batch_size))
+        partners = self.grid.rows(second, other if self.sampler == "reference" else variant)
+        return PairRows(self.grid.rows(first, variant), partners, last_redrawn)
 
     def _redraw_counts(self, rng: np.random.Generator) -> np.ndarray:
         if self.k == "random":
@@ -62,3 +69,89 @@ class GridPairSampler:
         if self.sampler == "reference":
             return np.where(rng.random(self.batch_size) < 0.5, 1, counts)
         return counts
+
+
+class TableSampler:
+    """Draws from a fixed table of pairs, by weight."""
+
+    def __init__(self, table: PairTable, batch_size: int, seed: int) -> None:
+        self.table, self.batch_size, self.seed = table, batch_size, seed
+        self.chances = table.weights / table.weights.sum()
+        self._bounds = np.cumsum(self.chances)[:-1]
+
+    def _draw(self, rng: np.random.Generator) -> np.ndarray:
+        return np.searchsorted(self._bounds, rng.random(self.batch_size), side="right")
+
+    def __call__(self, step: int) -> PairRows:
+        drawn, labels = (
+            self._draw(np.random.default_rng([self.seed, step])),
+            self.table.changed_index,
+        )
+        first, second = self.table.rows[drawn].T
+        return PairRows(first, second, None if labels is None else labels[drawn])
+
+
+class HeldOutSampler(TableSampler):
+    """Leaves out still pairs that were weighted down, and never repeats a pair in a batch.
+
+    A contrastive loss would take the repeat for a wrong answer. Batches shrink to fit.
+    """
+
+    def __init__(self, table: PairTable, batch_size: int, seed: int) -> None:
+        rows = table.rows[table.weights == table.weights.max()]
+        super().__init__(PairTable(rows, np.ones(len(rows))), min(batch_size, len(rows)), seed)
+
+    def _draw(self, rng: np.random.Generator) -> np.ndarray:
+        return rng.choice(len(self.table.rows), self.batch_size, replace=False)
+
+
+PairSampler = GridPairSampler | TableSampler
+
+
+def options_for(source: Source, **given: Any) -> dict[str, Any]:
+    """`k`, `sampler` and `gap` with their defaults; None where the data has no use for one."""
+    defaults = OPTIONS[source.pairing]
+    for name, value in given.items():
+        if value is not None and name not in defaults:
+            raise UsageError(
+                f"{name} means nothing for {source.name}, whose pairs are "
+                f"{_EXPLANATIONS[source.pairing]}. Leave it out."
+            )
+    return {
+        name: defaults.get(name) if given.get(name) is None else given[name]
+        for name in OPTION_NAMES
+    }
+
+
+def create(
+    source: Source, *, batch_size: int = 64, seed: int = 0, held_out: bool = False, **given: Any
+) -> PairSampler:
+    """The sampler that suits a source. Labelled data has no held-out part."""
+    check_integer("batch_size", batch_size, 1, MAX_BATCH_SIZE)
+    check_integer("seed", seed, 0, MAX_SEED)
+    k, sampler, gap = options_for(source, **given).values()
+    if source.pairing == "factors":
+        return _by_factors(source, k, sampler, batch_size, seed)
+    if source.pairing == "sequence":
+        check_integer("gap", gap, 1, len(source))
+        table = pair_tables.of_sequence(source, gap, held_out)
+    else:
+        table = pair_tables.of_list(source, held_out)
+    if not len(table.rows):
+        raise UsageError(f"{source.name} is too small to hold any pairs out.")
+    return (HeldOutSampler if held_out else TableSampler)(table, batch_size, seed)
+
+
+def _by_factors(source: Source, k: Any, sampler: str, batch_size: int, seed: int) -> PairSampler:
+    count = len(source.factor_names)
+    if count < 2:
+        raise UsageError(f"Pairs need at least two factors that vary; {source.name} has one.")
+    if k != "random":
+        check_integer(f"For {count} factors, k must be 'random', or else k", k, 1, count - 1)
+    check_choice("sampler", sampler, SAMPLERS)
+    if source.grid is not None:
+        return GridPairSampler(source.grid, k, sampler, batch_size, seed)
+    chances = dict.fromkeys(range(1, count) if k == "random" else [k], 1.0)
+    if sampler == "reference":
+        chances[1] = chances.get(1, 0) + len(chances)
+    return TableSampler(pair_tables.of_partial_grid(source, chances), batch_size, seed)

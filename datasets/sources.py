@@ -1,25 +1,51 @@
 """Sources: numbered rows of observations, with the factors behind each."""
 
 import abc
+import copy
 import functools
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 import numpy as np
 
-from kerasgroup.datasets.grid import FactorGrid
+from kerasgroup.datasets.grid import FactorGrid, value_indices
+from kerasgroup.datasets.stores import Store
 from kerasgroup.errors import UsageError
 from kerasgroup.preprocessing import Preprocessing, chunks
 
 
 class Source(abc.ABC):
-    """Observations by row number. `grid` is None unless each factor combination has one row."""
+    """Observations by row number.
+
+    Attributes:
+        grid: None unless each combination of factor values has its row.
+        clips: for frames in order, the number of each row's clip, counting up from 0.
+        listed: for ready pairs, the two rows of each.
+        image_size: what the pictures were resized to, if they were.
+        is_published: True for a benchmark whose files were verified.
+        notes: what a user should know about the reading.
+        name_of: a row's file name, or else its number.
+    """
 
     name: str
     preprocessing: Preprocessing
     factor_names: tuple[str, ...] = ()
     grid: FactorGrid | None = None
+    clips: np.ndarray | None = None
+    listed: np.ndarray | None = None
+    image_size: tuple[int, int] | None = None
+    is_published: bool = False
+    notes: Sequence[str] = ()
+    name_of: Callable[[int], str] = str
+
+    @property
+    def pairing(self) -> Literal["factors", "sequence", "listed"]:
+        """What makes two rows a pair."""
+        if self.listed is not None:
+            return "listed"
+        return "factors" if self.clips is None else "sequence"
 
     @abc.abstractmethod
     def __len__(self) -> int: ...
@@ -78,21 +104,56 @@ class ArraySource(Source):
         observations: images (n, height, width[, channels]) or vectors (n, features).
         factors: optional (n, factors) labels in any row order. Constant columns are dropped.
         factor_names: one name a column of `factors`.
+        clips: for frames in order, a label a row that changes where a new clip starts. Rows with
+            no factors, clips or listed pairs are one clip.
+        listed: the rows of ready pairs, of shape (pairs, 2).
     """
 
     def __init__(
         self,
-        observations: np.ndarray,
+        observations: np.ndarray | Store,
         factors: np.ndarray | None = None,
         factor_names: Sequence[str] | None = None,
         name: str = "The array",
+        *,
+        clips: np.ndarray | None = None,
+        listed: np.ndarray | None = None,
     ) -> None:
-        self.name = name
-        self._observations = np.asarray(observations)
-        self.preprocessing = Preprocessing.from_data([self._observations])
+        self.name, self.listed = name, listed
+        self._hold(observations)
         self._factors = np.empty((len(self), 0), np.int64)
         if factors is not None:
             self._label(np.asarray(factors), factor_names)
+        elif clips is None and listed is None:
+            clips = np.zeros(len(self), int)
+        if clips is not None:
+            if np.shape(clips) != (len(self),):
+                raise UsageError(
+                    f"`clips` must have shape ({len(self)},), a label a frame; "
+                    f"got {np.shape(clips)}."
+                )
+            self.clips = np.cumsum(np.append(False, clips[1:] != clips[:-1]))
+
+    def _hold(self, observations: np.ndarray | Store) -> None:
+        if isinstance(observations, Store):
+            facts = observations.facts
+            self._observations, self._digest = (
+                np.asarray(observations.observations),
+                facts["digest"],
+            )
+            kind: Literal["binary", "image"] = "binary" if facts["binary"] else "image"
+            self.preprocessing = Preprocessing(self._observations.shape[1:], kind)
+        else:
+            self._observations, self._digest = np.asarray(observations), None
+            self.preprocessing = Preprocessing.from_data([self._observations])
+
+    def with_observations(self, observations: np.ndarray) -> "ArraySource":
+        """The same rows and labels with other content."""
+        changed = copy.copy(self)
+        vars(changed).pop("fingerprint", None)
+        changed._hold(observations)
+        changed.is_published = False
+        return changed
 
     def _label(self, factors: np.ndarray, names: Sequence[str] | None) -> None:
         if factors.ndim != 2 or len(factors) != len(self):
@@ -114,7 +175,7 @@ class ArraySource(Source):
             raise UsageError("No column of `factors` varies.")
         self.factor_names = tuple(np.asarray(names).astype(str)[varies].tolist())
         factors = factors[:, varies]
-        indices = np.stack([np.unique(column, return_inverse=True)[1] for column in factors.T], 1)
+        indices = value_indices(factors)
         self.grid = FactorGrid.from_factors(indices)
         may_be_continuous = self.grid is None and factors.dtype.kind == "f"
         self._factors = factors if may_be_continuous else indices
@@ -131,7 +192,12 @@ class ArraySource(Source):
     @functools.cached_property
     def fingerprint(self) -> str:  # type: ignore[override]
         digest = hashlib.sha256(repr((len(self), self.preprocessing.shape)).encode())
-        for chunk in chunks(self._observations):
-            digest.update(np.ascontiguousarray(self.preprocessing.check(chunk)).data)
-        digest.update(self._factors.astype("<f8").tobytes())
+        if self._digest is not None:
+            digest.update(self._digest.encode())
+        else:
+            for chunk in chunks(self._observations):
+                digest.update(np.ascontiguousarray(self.preprocessing.check(chunk)).data)
+        for labels in (self._factors, self.clips, self.listed):
+            if labels is not None:
+                digest.update(labels.astype("<f8").tobytes())
         return f"sha256:{digest.hexdigest()}"

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kerasgroup import environment
-from kerasgroup.datasets.samplers import GridPairSampler
+from kerasgroup.datasets import samplers
 from kerasgroup.datasets.sources import Source
 from kerasgroup.errors import UsageError, check_integer
 
@@ -18,17 +18,22 @@ FRESH_STEP = 2**40
 class PairBatches:
     """An iterator over the batches of steps `start_step`, `start_step + 1`, and so on."""
 
-    def __init__(self, source: Source, sampler: GridPairSampler, start_step: int) -> None:
+    def __init__(self, source: Source, sampler: samplers.PairSampler, start_step: int) -> None:
         self.preprocessing = source.preprocessing
-        self._source, self._sampler, self._step = source, sampler, start_step
+        self._source, self.sampler, self._step = source, sampler, start_step
 
     def at(self, step: int) -> Batch:
-        rows = self._sampler(step)
-        return {
+        rows = self.sampler(step)
+        batch = {
             "first": self._source.observations(rows.first),
             "second": self._source.observations(rows.second),
-            "changed_index": rows.changed_index,
         }
+        return (
+            batch if rows.changed_index is None else batch | {"changed_index": rows.changed_index}
+        )
+
+    def starting_at(self, step: int) -> "PairBatches":
+        return PairBatches(self._source, self.sampler, step)
 
     def __iter__(self) -> "PairBatches":
         return self
@@ -69,21 +74,29 @@ class PairBatches:
 def batches(
     source: Source,
     *,
-    k: int | str = "random",
-    sampler: str = "paper",
+    k: int | str | None = None,
+    sampler: str | None = None,
+    gap: int | None = None,
     batch_size: int = 64,
     seed: int = 0,
     start_step: int = 0,
+    held_out: bool = False,
 ) -> PairBatches:
-    """Endless NumPy batches: dicts of `first`, `second` and `changed_index`.
+    """Endless NumPy batches: dicts of `first`, `second` and, with labels, `changed_index`.
 
-    `batch_size` counts pairs. See `GridPairSampler` for `k` and `sampler`.
+    Args:
+        k, sampler: for labelled data, "random" and "paper" by default; see `GridPairSampler`.
+        gap: for frames, how far apart the two of a pair are; 1 by default.
+        batch_size: counts pairs.
+        held_out: give pairs for validation: those kept from training, or with labels fresh ones.
     """
     if not isinstance(source, Source):
         raise UsageError(f"Expected a source from datasets.load(); got {type(source).__name__}.")
     check_integer("start_step", start_step, 0)
-    rows = GridPairSampler(source, k=k, sampler=sampler, batch_size=batch_size, seed=seed)
-    return PairBatches(source, rows, start_step)
+    rows = samplers.create(
+        source, k=k, sampler=sampler, gap=gap, batch_size=batch_size, seed=seed, held_out=held_out
+    )
+    return PairBatches(source, rows, start_step + (FRESH_STEP if held_out else 0))
 
 
 def pairs(source: Source, **options: Any) -> Any:

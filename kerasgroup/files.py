@@ -1,10 +1,11 @@
 """Writing files so that a crash leaves the old content or the new, and never a part."""
 
 import contextlib
+import csv
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from kerasgroup.errors import UsageError
 
 PathLike = str | os.PathLike[str]
 PARTIAL_PREFIX = ".partial-"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @contextlib.contextmanager
@@ -24,11 +26,29 @@ def atomic(destination: PathLike) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=destination.parent) as staging:
         path = Path(staging, destination.name)
         yield path
-        for written in filter(Path.is_file, [path, *path.rglob("*")]):
-            # Without this, a power cut can keep the new name and lose the content.
-            with written.open("rb+") as stream:
-                os.fsync(stream.fileno())
+        sync(path)
         os.replace(path, destination)
+
+
+def sync(path: Path) -> None:
+    """Before a rename: without this, a power cut can keep the new name and lose the content."""
+    for written in filter(Path.is_file, [path, *path.rglob("*")]):
+        with written.open("rb+") as stream:
+            os.fsync(stream.fileno())
+
+
+def write_csv(destination: PathLike, rows: Iterable[Iterable[Any]]) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def as_text(cell: Any) -> Any:
+        is_formula = isinstance(cell, str) and cell.startswith(_FORMULA_STARTS)
+        return f"'{cell}" if is_formula else cell
+
+    with (
+        atomic(destination) as path,
+        path.open("w", newline="", encoding="utf-8", errors="backslashreplace") as stream,
+    ):
+        csv.writer(stream).writerows(map(as_text, row) for row in rows)
 
 
 def to_json(content: Any) -> str:

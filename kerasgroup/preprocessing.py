@@ -41,7 +41,7 @@ class Preprocessing:
         if unscaled.kind == "image":
             binary = True
             for chunk in checked():
-                binary = binary and bool(((chunk == 0) | (chunk == 1) | (chunk == 255)).all())
+                binary = binary and is_binary(chunk)
             return cls(shape, "binary" if binary else "image")
         count = sum(map(len, arrays))
         mean = np.sum([chunk.sum(0, dtype=np.float64) for chunk in checked()], axis=0) / count
@@ -104,6 +104,10 @@ class Preprocessing:
             return ops.where(batch == 1, batch, batch / 255)
         return batch / 255
 
+    def scaled(self, batch: np.ndarray) -> np.ndarray:
+        """`apply` for a checked array."""
+        return self.apply(batch.astype(np.float32), np, is_integer=batch.dtype == np.uint8)
+
     def restore(self, outputs: np.ndarray) -> np.ndarray:
         """Undoes the standardising of vectors; images stay in 0..1."""
         if self.kind != "vector":
@@ -130,6 +134,10 @@ def observation_shape(batch_shape: Sequence[int]) -> tuple[int, ...]:
             f"{MAX_VALUES_PER_OBSERVATION:,} values. Shrink the images first."
         )
     return shape
+
+
+def is_binary(images: np.ndarray) -> bool:
+    return bool(((images == 0) | (images == 1) | (images == 255)).all())
 
 
 def chunks(array: np.ndarray) -> Iterator[np.ndarray]:

@@ -6,7 +6,7 @@ from typing import Any
 from tqdm import tqdm
 
 
-def bar(description: str, total: int, unit: str, **options: Any) -> tqdm:
+def bar(description: str, total: int | None, unit: str, **options: Any) -> tqdm:
     """Shows progress and time left, once the work has lasted a second."""
     interval = 0.25 if sys.stderr.isatty() else 15
     return tqdm(

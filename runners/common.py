@@ -1,6 +1,7 @@
-"""What the commands share: `--set`, and turning a user's mistake into a short message."""
+"""What the commands share: flags, `--set`, and turning a user's mistake into a short message."""
 
 import ast
+import functools
 import os
 import sys
 from collections.abc import Callable
@@ -9,6 +10,41 @@ from typing import Any
 from absl import flags
 
 from kerasgroup.errors import UsageError
+
+DATA_HELP = (
+    "rooms, sprites; a benchmark (dsprites, cars3d, smallnorb, shapes3d, mpi3d_toy, "
+    "mpi3d_realistic, mpi3d_real, mpi3d_complex); or a video, folder, CSV, .npz, .npy or HDF5 file."
+)
+METHODS_HELP = "Choose from ada_gvae, ada_mlvae, gvae, mlvae, sparse_contrastive, or module:Class."
+
+
+class Flags:
+    """One command's absl flags. None has a default, so the workflow's own defaults hold."""
+
+    def __init__(self) -> None:
+        self.values = flags.FlagValues()
+
+    def _define(self, define: Any, name: str, help: str, required: bool = False) -> None:
+        define(name, None, help, flag_values=self.values, required=required)
+
+    text = functools.partialmethod(_define, flags.DEFINE_string)
+    integer = functools.partialmethod(_define, flags.DEFINE_integer)
+    number = functools.partialmethod(_define, flags.DEFINE_float)
+    switch = functools.partialmethod(_define, flags.DEFINE_bool)
+    names = functools.partialmethod(_define, flags.DEFINE_list)
+    repeated = functools.partialmethod(_define, flags.DEFINE_multi_string)
+
+    def other_settings(self) -> None:
+        self.repeated("set", "name=value, for any other setting.")
+
+    def image_size(self) -> None:
+        self.text("image_size", "For your own pictures: a side (64 for files), or HEIGHTxWIDTH.")
+
+    def pairing(self) -> None:
+        self.text("k", "With labels: how many factors a pair redraws, or random (the default).")
+        self.text("sampler", "With labels: paper (k factors) or reference (1 or k, by a coin).")
+        self.integer("gap", "For frames: how far apart the two of a pair are; 1 by default.")
+        self.image_size()
 
 
 def literal(text: str) -> Any:
@@ -31,11 +67,14 @@ def given(values: flags.FlagValues) -> dict[str, Any]:
         if name in values:
             raise UsageError(f"{name} has a flag of its own: write --{assignment}.")
         settings[name] = literal(text)
+    if isinstance(settings.get("k"), str):
+        settings["k"] = literal(settings["k"])
     return settings
 
 
-def run(command: Callable[..., None], values: flags.FlagValues, arguments: list[str]) -> None:
+def run(command: Callable[..., None], defined: Flags, arguments: list[str]) -> None:
     """Parses `arguments` and calls `command` with the flags as keywords."""
+    values = defined.values
     if {"-h", "-help", "--help"} & set(arguments):
         print(f"{command.__doc__}\n\n{values.get_help(include_special_flags=True).strip()}")
         return

@@ -1,18 +1,12 @@
 import sys
 from typing import Any
 
-from absl import flags
-
 import kerasgroup
 from kerasgroup.runners import common
 
-FLAGS = flags.FlagValues()
-flags.DEFINE_string(
-    "out", None, "The folder for the runs; runs/demo by default.", flag_values=FLAGS
-)
-flags.DEFINE_integer(
-    "steps", None, "Updates for each model, for a shorter or longer demo.", flag_values=FLAGS
-)
+FLAGS = common.Flags()
+FLAGS.text("out", "The folder for the runs; runs/demo by default.")
+FLAGS.integer("steps", "Updates for each model, for a shorter or longer demo.")
 
 
 def command(**given: Any) -> None:

@@ -1,18 +1,13 @@
 import sys
 from typing import Any
 
-from absl import flags
-
 import kerasgroup
 from kerasgroup.runners import common
 
-FLAGS = flags.FlagValues()
-flags.DEFINE_string("run", None, "A finished run folder.", flag_values=FLAGS)
-flags.DEFINE_string(
-    "data", None, "What to encode; by default the run's own data.", flag_values=FLAGS
-)
-flags.DEFINE_string("out", None, "An .npz or .csv file.", flag_values=FLAGS)
-flags.mark_flags_as_required(["run", "out"], FLAGS)
+FLAGS = common.Flags()
+FLAGS.text("run", "A finished run folder.", required=True)
+FLAGS.text("data", "What to encode; by default the run's own data.")
+FLAGS.text("out", "An .npz or .csv file.", required=True)
 
 
 def command(**given: Any) -> None:

@@ -1,17 +1,12 @@
 import sys
 from typing import Any
 
-from absl import flags
-
 import kerasgroup
 from kerasgroup.runners import common
 
-FLAGS = flags.FlagValues()
-flags.DEFINE_string("run", None, "A finished run folder.", flag_values=FLAGS)
-flags.DEFINE_string(
-    "out", None, "The folder of versions; by default the run's saved_model.", flag_values=FLAGS
-)
-flags.mark_flags_as_required(["run"], FLAGS)
+FLAGS = common.Flags()
+FLAGS.text("run", "A finished run folder.", required=True)
+FLAGS.text("out", "The folder of versions; by default the run's saved_model.")
 
 
 def command(**given: Any) -> None:

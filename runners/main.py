@@ -1,12 +1,15 @@
 """`kerasgroup COMMAND`."""
 
+import importlib
 import sys
 
 import kerasgroup
-from kerasgroup.runners import common, demo, encode, evaluate, export, train
+from kerasgroup.runners import common
 
+_MODULES = {"inspect": "inspect.__main__"}
 COMMANDS = {
-    runner.__name__.rpartition(".")[2]: runner for runner in (demo, train, evaluate, encode, export)
+    name: importlib.import_module(f"kerasgroup.runners.{_MODULES.get(name, name)}")
+    for name in ("demo", "train", "evaluate", "encode", "export", "prepare", "inspect")
 }
 
 

@@ -1,15 +1,26 @@
 import os
+import shutil
+import sys
 
 import hypothesis
 import numpy as np
 import pytest
 from support import small_grid
 
+from kerasgroup.runners import main
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 hypothesis.settings.register_profile(
     "quick", max_examples=25, deadline=None, derandomize=True, database=None
 )
 hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_folders(tmp_path_factory):
+    """Keeps the tests out of the user's cache and datasets."""
+    for name in ("KERASGROUP_CACHE", "TFDS_DATA_DIR"):
+        os.environ[name] = str(tmp_path_factory.mktemp(name.lower()))
 
 
 @pytest.fixture(scope="session")
@@ -27,3 +38,20 @@ def finished_run(grid_file, tmp_path_factory):
 
     out = tmp_path_factory.mktemp("runs") / "run"
     return kerasgroup.workflows.train(grid_file, out, steps=20, batch_size=8, log_every=5)
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path, finished_run, grid_file):
+    """Runs a command in a folder that holds `run` and `grid.npz`; returns what it printed."""
+    shutil.copytree(finished_run.path, tmp_path / "run")
+    shutil.copy(grid_file, tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        for runner in main.COMMANDS.values():
+            runner.FLAGS.values.unparse_flags()
+        monkeypatch.setattr(sys, "argv", ["kerasgroup", *arguments])
+        main.main()
+        return capsys.readouterr().out
+
+    return run

@@ -43,6 +43,34 @@ def factor_source(*sizes):
     return kerasgroup.datasets.load(full_grid(*sizes).astype(np.float32), full_grid(*sizes))
 
 
+def write_video(path, frames, rotation=0, **options):
+    import av
+
+    with av.open(str(path), "w", options=options) as container:
+        stream = container.add_stream("libx264", 30, options={"crf": "8"})
+        stream.height, stream.width = frames.shape[1:3]
+        stream.pix_fmt = "yuv444p"
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+def write_images(folder, images, pattern="{}.png"):
+    from PIL import Image
+
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, image in enumerate(images):
+        Image.fromarray(image).save(folder / pattern.format(number))
+    return folder
+
+
+def everything(source):
+    return source.observations(np.arange(len(source)))
+
+
 def python(*arguments, backend=None, cwd=None):
     """Runs Python in a new process, which must succeed, and returns what it printed."""
     environment = os.environ | {"PYTHONPATH": str(TESTS)}

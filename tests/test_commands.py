@@ -9,27 +9,9 @@ from support import full_grid, python, small_grid, without
 
 from kerasgroup import workflows
 from kerasgroup.evaluation import SavedModelEncoder, catalogue
-from kerasgroup.runners import main
 
 IMAGES, FACTORS = small_grid()
 QUICK = ["--set=train_size=300", "--set=test_size=100", "--set=loss_batches=3"]
-
-
-@pytest.fixture
-def command(monkeypatch, capsys, tmp_path, finished_run, grid_file):
-    """Runs a command in a folder that holds `run` and `grid.npz`; returns what it printed."""
-    shutil.copytree(finished_run.path, tmp_path / "run")
-    shutil.copy(grid_file, tmp_path)
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        for runner in main.COMMANDS.values():
-            runner.FLAGS.unparse_flags()
-        monkeypatch.setattr(sys, "argv", ["kerasgroup", *arguments])
-        main.main()
-        return capsys.readouterr().out
-
-    return run
 
 
 def read(path):
@@ -111,7 +93,7 @@ def test_other_data_leaves_the_runs_own_scores_alone(command, tmp_path):
 def test_scores_that_the_data_rules_out_are_named(command):
     np.savez("codes.npz", codes=full_grid(9, 9)[1:], factors=full_grid(9, 9)[1:])
     printed = command("evaluate", "--codes=codes.npz")
-    assert printed.count("left out: it needs every combination") == 2
+    assert "Left out beta_vae, factor_vae: it needs every combination" in printed
     assert "modularity" in printed
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import factor_source, small_source
 
 from kerasgroup import datasets
-from kerasgroup.datasets.samplers import GridPairSampler
+from kerasgroup.datasets import samplers
 from kerasgroup.errors import UsageError
 
 
@@ -19,7 +19,7 @@ class HugeGrid(datasets.sources.RenderedSource):
 
 def draw(source, **options):
     options = {"k": 1, "sampler": "paper", "batch_size": 40_000, "seed": 0} | options
-    rows = GridPairSampler(source, **options)(0)
+    rows = samplers.create(source, **options)(0)
     return source.factors(rows.first) != source.factors(rows.second), rows.changed_index
 
 

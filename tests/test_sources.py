@@ -50,8 +50,7 @@ def test_repeated_or_missing_rows_are_no_grid():
     images, factors = small_grid()
     assert datasets.load(images[1:], factors[1:]).grid is None
     factors[0] = factors[1]
-    with pytest.raises(UsageError, match="every combination"):
-        datasets.batches(datasets.load(images, factors))
+    assert datasets.load(images, factors).grid is None
 
 
 def test_constant_factors_are_dropped():

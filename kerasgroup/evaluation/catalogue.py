@@ -19,7 +19,10 @@ PAPER_SCORES = ("beta_vae", "factor_vae", "mig", "dci", "modularity", "sap")
 
 class Metric(NamedTuple):
     compute: Compute
-    needs: str  # "codes", "factors" or "grid"
+    # "codes", "factors" or "grid"; or a function that says what stands in the way.
+    needs: str | Callable[[], str | None]
+    # For a metric that a caller adds: whether it runs unasked.
+    is_default: bool = True
 
 
 def _on_codes(score: Callable[..., Result]) -> Metric:
@@ -65,6 +68,8 @@ METRICS = {
 
 def obstacle(metric: Metric, data: Representation) -> str | None:
     """Why the data doesn't allow a metric, or None if it does."""
+    if callable(metric.needs):
+        return metric.needs()
     if metric.needs != "codes" and not data.source.factor_names:
         return "it needs factor labels, and the data has none"
     if metric.needs == "grid" and (data.grid is None or len(data.grid.sizes) < 2):
@@ -85,7 +90,8 @@ def choose(
     data: Representation, names: Sequence[str] | None, metrics: Mapping[str, Metric] = METRICS
 ) -> tuple[list[str], dict[str, str]]:
     """The metrics to compute, and why any of the default ones is left out."""
-    defaults = [*PAPER_SCORES, *(name for name in metrics if name not in METRICS)]
+    added = [name for name, metric in metrics.items() if name not in METRICS and metric.is_default]
+    defaults = [*PAPER_SCORES, *added]
     wanted = defaults if names is None else names
     left_out = {name: why for name in wanted if (why := obstacle(metrics[name], data))}
     if left_out and names is not None:

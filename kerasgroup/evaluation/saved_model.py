@@ -36,6 +36,7 @@ class SavedModelEncoder:
                 "`images`, and an output named `mean`."
             )
         ((self._name, self._spec),) = inputs.items()
+        self.shape = tuple(self._spec.shape[1:]) if self._spec.shape.rank else ()
 
     def __call__(self, observations: np.ndarray) -> np.ndarray:
         if not self._spec.shape.is_compatible_with(observations.shape):

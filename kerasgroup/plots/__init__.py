@@ -1,5 +1,5 @@
 """Arrays to Matplotlib figures."""
 
-from kerasgroup.plots.images import reconstructions, traversals
+from kerasgroup.plots.images import pairs, reconstructions, traversals
 
-__all__ = ["reconstructions", "traversals"]
+__all__ = ["pairs", "reconstructions", "traversals"]

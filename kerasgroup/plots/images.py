@@ -30,6 +30,18 @@ def reconstructions(originals: np.ndarray, rebuilt: np.ndarray) -> Figure:
     return image_grid(np.stack([originals, rebuilt]), ["input", "rebuilt"], "Reconstructions")
 
 
+def pairs(first: np.ndarray, second: np.ndarray) -> Figure:
+    """Both halves of some pairs and their difference: images in 0..1, or scaled vectors."""
+    if first.ndim == 2:
+        figure = Figure((8, 0.3 * len(first) + 1.5), layout="constrained")
+        axes = figure.subplots()
+        figure.colorbar(axes.imshow(np.abs(first - second), aspect="auto", vmin=0))
+        axes.set(xlabel="Feature", ylabel="Pair", title="Change, in standard deviations")
+        return figure
+    rows = np.stack([first, second, np.abs(first - second)])
+    return image_grid(rows, ["first", "second", "change"], "Sample pairs")
+
+
 def traversals(
     decode: Callable[[np.ndarray], np.ndarray],
     codes: np.ndarray,

@@ -43,6 +43,7 @@ def write(run: runs.Run, settings: Settings, source: Source, step: int) -> None:
         "format_version": runs.FORMAT_VERSION,
         "settings": settings.flat(),
         "data_fingerprint": source.fingerprint,
+        "is_published_data": source.is_published,
         "schedule": schedule,
         "versions": versions,
     }

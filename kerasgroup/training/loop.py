@@ -12,7 +12,7 @@ from typing import Any
 import keras
 
 from kerasgroup import progress, runs
-from kerasgroup.datasets import Source
+from kerasgroup.datasets.streams import PairBatches
 from kerasgroup.errors import UsageError
 from kerasgroup.models import PairModel
 from kerasgroup.training import checkpoints
@@ -77,9 +77,9 @@ class _Monitor(keras.callbacks.Callback):
             self._history.close()
 
 
-def fit(model: PairModel, source: Source, settings: Settings, run: runs.Run, step: int) -> None:
+def fit(model: PairModel, pairs: PairBatches, settings: Settings, run: runs.Run, step: int) -> None:
     """Trains a model that has done `step` steps until it has done `settings.steps`."""
-    stream = settings.batches(source, step).for_backend(settings.backend)
+    stream = pairs.starting_at(step).for_backend(settings.backend)
     with _deferred_signals() as signals:
         with contextlib.closing(_Monitor(run, settings, step, signals)) as monitor:
             try:

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from kerasgroup.datasets import Source, streams
+from kerasgroup.datasets import Source, samplers, streams
 from kerasgroup.errors import UsageError, check_choice, check_integer
 from kerasgroup.models import PairModel, options, registry
 
@@ -18,8 +18,11 @@ class Settings:
     backend: str
     method: str
     preset: str
-    k: int | str = "random"
-    sampler: str = "paper"
+    # Each of these four is None where the data has no use for it.
+    k: int | str | None = None
+    sampler: str | None = None
+    gap: int | None = None
+    image_size: tuple[int, int] | None = None
     steps: int = 300_000
     batch_size: int = 64
     seed: int = 0
@@ -29,7 +32,7 @@ class Settings:
     model: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def resolve(cls, method: str, preset: str | None, **given: Any) -> "Settings":
+    def resolve(cls, source: Source, method: str, preset: str | None, **given: Any) -> "Settings":
         model_class = registry.method_class(method)
         preset, of_preset = registry.preset_settings(model_class, preset)
         own = [field.name for field in dataclasses.fields(cls) if field.name != "model"]
@@ -43,7 +46,10 @@ class Settings:
             **of_preset,
             **given,
         }
-        chosen |= {"method": method, "preset": preset}
+        usable = [*samplers.OPTIONS[source.pairing], *given]
+        pairing = {name: chosen.get(name) for name in samplers.OPTION_NAMES if name in usable}
+        chosen |= samplers.options_for(source, **pairing) | {"method": method, "preset": preset}
+        chosen |= {"data": source.name, "image_size": source.image_size}
         return cls(
             **{name: chosen[name] for name in own if name in chosen},
             model={name: chosen[name] for name in model},
@@ -59,14 +65,14 @@ class Settings:
         model = settings.pop("model")
         return settings | model
 
-    def batches(self, source: Source, start_step: int) -> streams.PairBatches:
+    def batches(self, source: Source) -> streams.PairBatches:
         return streams.batches(
             source,
             k=self.k,
             sampler=self.sampler,
+            gap=self.gap,
             batch_size=self.batch_size,
             seed=self.seed,
-            start_step=start_step,
         )
 
     def make_model(self, source: Source) -> PairModel:
@@ -75,6 +81,11 @@ class Settings:
         settings = self.flat()
         taken = {name: settings[name] for name in options.defaults(model_class)}
         model = model_class(**taken, preprocessing=source.preprocessing)
+        if model.needs_changed_index and source.pairing != "factors":
+            raise UsageError(
+                f"{self.method} must be told which factor changed, and {source.name} doesn't say. "
+                "Use ada_gvae, ada_mlvae or sparse_contrastive."
+            )
         if model.needs_changed_index and model.latent_dim < len(source.factor_names):
             raise UsageError(
                 f"{self.method} gives each factor its own latent, so latent_dim must be at least "

@@ -1,15 +1,16 @@
 """`encode`: the code of every observation, as a file."""
 
-import csv
+import itertools
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from kerasgroup import files
-from kerasgroup.errors import UsageError, check_choice
+from kerasgroup.errors import check_choice
 from kerasgroup.evaluation.representation import Representation
 from kerasgroup.runs import Run
+from kerasgroup.workflows.data import check_apart
 from kerasgroup.workflows.trained import load_data, load_model
 
 
@@ -19,30 +20,26 @@ def encode(run: files.PathLike, data: Any = None, out: files.PathLike | None = N
     Args:
         out: an `.npz` file to hold `codes`, `names` and any factors, or a `.csv` file.
     """
-    source = load_data(Run(run), data)
     out = None if out is None else Path(out).expanduser()
     if out is not None:
         check_choice("ending of --out", out.suffix.lower(), (".npz", ".csv"))
-        if out.resolve() == Path(source.name).resolve():
-            raise UsageError(f"--out would overwrite the data, {source.name}.")
     model = load_model(run)
+    source = load_data(Run(run), data, model.ready())
+    if out is not None:
+        check_apart(out, source)
     rows = np.arange(len(source))
     codes = Representation(model.encode, source).codes(rows)
     if out is None:
         return codes
-    with files.atomic(out) as path:
-        if out.suffix.lower() == ".csv":
-            with path.open("w", newline="", encoding="utf-8") as stream:
-                writer = csv.writer(stream)
-                writer.writerow(["name", *(f"code_{index}" for index in range(codes.shape[1]))])
-                writer.writerows([row, *code] for row, code in enumerate(codes))
-        else:
-            arrays: dict[str, Any] = {
-                "codes": codes,
-                "names": rows.astype(f"U{len(str(rows[-1]))}"),
-            }
-            if source.factor_names:
-                arrays |= {"factors": source.factors(rows), "factor_names": source.factor_names}
-            with path.open("wb") as binary:
-                np.savez(binary, **arrays)
+    names = map(source.name_of, range(len(source)))
+    if out.suffix.lower() == ".csv":
+        header = ["name", *(f"code_{index}" for index in range(codes.shape[1]))]
+        lines = ([name, *code] for name, code in zip(names, codes, strict=True))
+        files.write_csv(out, itertools.chain([header], lines))
+        return codes
+    arrays: dict[str, Any] = {"codes": codes, "names": list(names)}
+    if source.factor_names:
+        arrays |= {"factors": source.factors(rows), "factor_names": source.factor_names}
+    with files.atomic(out) as path, path.open("wb") as stream:
+        np.savez(stream, **arrays)
     return codes

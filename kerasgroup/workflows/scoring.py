@@ -13,7 +13,7 @@ from kerasgroup.errors import UsageError
 from kerasgroup.evaluation import Settings, catalogue
 from kerasgroup.files import PathLike
 from kerasgroup.runs import Run
-from kerasgroup.workflows import scores_file, subjects
+from kerasgroup.workflows import run_metrics, scores_file, subjects
 
 Scores = dict[str, catalogue.Result]
 _SHOWN_BESIDE = ("completeness", "informativeness", "mean_test_accuracy")
@@ -67,8 +67,8 @@ def _check_combination(
         raise UsageError("Give exactly one of --run, --saved_model and --codes.")
     if codes is not None and data is not None:
         raise UsageError("--codes brings its own factors, so --data has no use with it.")
-    if "selection_loss" in wanted and not runs:
-        raise UsageError("selection_loss needs the whole model: give --run.")
+    if (of_runs := [name for name in wanted if name in run_metrics.NAMES]) and not runs:
+        raise UsageError(f"{of_runs[0]} needs the whole model: give --run.")
     if "udr" in wanted and len(runs) < 2:
         raise UsageError("udr compares runs: give --run two or more times.")
     if out is not None and len(runs) > 1:
@@ -93,8 +93,10 @@ def _score(
             scores_file.add(path, name, result, subject.origin | dataclasses.asdict(settings))
         beside = "".join(f"  {key} {result[key]:.4f}" for key in _SHOWN_BESIDE if key in result)
         show(f"  {name:<24}{result['score']:>10.4f}{beside}")
-    for name, why in left_out.items():
-        show(f"  {name:<24}  left out: {why}")
+    for why in dict.fromkeys(left_out.values()):
+        show(f"  Left out {', '.join(name for name in left_out if left_out[name] == why)}: {why}.")
+    for line in filter(None, [run_metrics.advice(scores), *data.source.notes]):
+        show(line)
     show(f"Saved in {path}" if path else "Not saved: give --out=FILE.json to keep these.")
     return scores
 

@@ -4,21 +4,20 @@ import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from kerasgroup import datasets, environment, progress
-from kerasgroup.datasets import npz, streams
+from kerasgroup import datasets, environment
+from kerasgroup.datasets import loading, npz
 from kerasgroup.errors import UsageError
-from kerasgroup.evaluation import SavedModelEncoder, Settings, catalogue
+from kerasgroup.evaluation import SavedModelEncoder, catalogue
 from kerasgroup.evaluation.representation import Representation
 from kerasgroup.files import PathLike
 from kerasgroup.runs import Run
+from kerasgroup.workflows import run_metrics
 from kerasgroup.workflows.trained import load_data, load_model
 
 if TYPE_CHECKING:
     from kerasgroup.models import PairModel
 
-RUN_METRICS = ("selection_loss", "udr")
+RUN_METRICS = (*run_metrics.NAMES, "udr")
 
 
 @dataclasses.dataclass
@@ -36,6 +35,7 @@ def _describe(source: datasets.Source) -> dict[str, Any]:
         "data": source.name,
         "data_fingerprint": source.fingerprint,
         "factor_names": source.factor_names,
+        "is_published_data": source.is_published,
     }
 
 
@@ -59,7 +59,8 @@ def from_codes(path: PathLike) -> Subject:
 def from_saved_model(path: PathLike, data: Any) -> Subject:
     if data is None:
         raise UsageError("--saved_model needs --data to score it on.")
-    source, encoder = datasets.load(data), SavedModelEncoder(path)
+    encoder = SavedModelEncoder(path)
+    source = loading.load_to_fit(data, encoder.shape)
     origin = {"saved_model": str(encoder.path), **_describe(source)}
     return Subject(Representation(encoder, source), origin)
 
@@ -67,37 +68,16 @@ def from_saved_model(path: PathLike, data: Any) -> Subject:
 def from_run(run: Run, data: Any) -> Subject:
     """Scores go through the SavedModel, which is what gets served, wherever there is one."""
     config = run.finished_config()
-    source, model = load_data(run, data), load_model(run)
+    model = load_model(run)
+    source = load_data(run, data, model.ready())
     step = int(model.step.numpy())
     exported = run.saved_model_at(step) if environment.is_installed("tensorflow") else None
     encode = SavedModelEncoder(exported) if exported else model.encode
-
-    def selection_loss(_: Any, settings: Settings, rng: np.random.Generator) -> catalogue.Result:
-        return _fresh_losses(model, source, config["settings"], settings)
-
     return Subject(
         Representation(encode, source),
         {"run": str(run.path), "step": step, **_describe(source)},
-        catalogue.METRICS | {"selection_loss": catalogue.Metric(selection_loss, "grid")},
+        catalogue.METRICS | run_metrics.create(model, source, config["settings"]),
         # A run's own file describes it on its own data, and on nothing else.
         run.scores_file if source.fingerprint == config["data_fingerprint"] else None,
         model,
     )
-
-
-def _fresh_losses(
-    model: "PairModel", source: datasets.Source, trained: dict[str, Any], settings: Settings
-) -> catalogue.Result:
-    """The model's losses on pairs like its training pairs, but the same for every run's seed."""
-    import keras
-
-    like_training = {name: trained[name] for name in ("k", "sampler", "batch_size")}
-    pairs = streams.batches(
-        source, **like_training, seed=settings.seed, start_step=streams.FRESH_STEP
-    )
-    with progress.bar("Losses", settings.loss_batches, "batch", leave=False) as bar:
-        advance = keras.callbacks.LambdaCallback(on_test_batch_end=lambda *_, **__: bar.update())
-        losses = model.mean_losses(
-            pairs.for_backend(keras.backend.backend()), settings.loss_batches, callbacks=[advance]
-        )
-    return {"score": losses[model.selected_by], **losses}

@@ -4,8 +4,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kerasgroup import datasets
+from kerasgroup.datasets import loading
 from kerasgroup.errors import UsageError
 from kerasgroup.files import PathLike
+from kerasgroup.preprocessing import Preprocessing
 from kerasgroup.runs import Run
 
 if TYPE_CHECKING:
@@ -20,14 +22,14 @@ def load_model(run: PathLike) -> "PairModel":
     return stored.load(Run(run).model_file, registry.method_class(method))
 
 
-def load_data(run: Run, data: Any) -> datasets.Source:
-    """`data`, or for None what the run was trained on."""
-    if data is not None:
-        return datasets.load(data)
+def load_data(run: Run, data: Any, preprocessing: Preprocessing) -> datasets.Source:
+    """`data`, resized as in training, or for None what the run was trained on."""
     config = run.config()
-    name = config["settings"]["data"]
+    name, image_size = config["settings"]["data"], config["settings"].get("image_size")
+    if data is not None:
+        return loading.load_to_fit(data, preprocessing.shape, resize_arrays=bool(image_size))
     try:
-        source = datasets.load(name)
+        source = datasets.load(name, image_size=image_size)
     except UsageError as error:
         raise UsageError(f"Cannot open the run's own data; pass --data. {error}") from error
     if source.fingerprint != config["data_fingerprint"]:

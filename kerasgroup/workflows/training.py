@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from kerasgroup import datasets, environment, files
+from kerasgroup.datasets import description
 from kerasgroup.errors import UsageError
 from kerasgroup.runs import Run
 from kerasgroup.workflows.trained import export
@@ -21,6 +22,7 @@ def train(
     method: str = "ada_gvae",
     preset: str | None = None,
     backend: str | None = None,
+    image_size: Any = None,
     **given: Any,
 ) -> Run:
     """Trains, saves, exports and draws a model. Called again, it resumes or extends the run.
@@ -29,14 +31,14 @@ def train(
         data: anything that `datasets.load` takes.
         given: any setting of the training or of the method, such as `steps`, `k` or `beta`.
     """
-    source = datasets.load(data)
+    source = datasets.load(data, image_size=image_size)
     backend = environment.select_backend(backend)
     from kerasgroup.training import checkpoints, config, loop
     from kerasgroup.training.settings import Settings
 
-    settings = Settings.resolve(method, preset, data=source.name, backend=backend, **given)
+    settings = Settings.resolve(source, method, preset, backend=backend, **given)
     # These two check their settings, before anything is written.
-    settings.batches(source, 0)
+    pairs = settings.batches(source)
     model = settings.make_model(source)
     run = Run(out)
     with run.locked():
@@ -51,8 +53,10 @@ def train(
         config.write(run, settings, source, step)
         if model_step < settings.steps:
             if step < settings.steps:
-                _say(f"Training {method} on {source.name} with {backend}, from step {step:,}.")
-                loop.fit(model, source, settings, run, step)
+                _say(*description.summary(source, pairs.sampler))
+                _say(*description.warnings(source, pairs.sampler))
+                _say(f"Training {method} with {backend}, from step {step:,}.")
+                loop.fit(model, pairs, settings, run, step)
             run.set_results_aside(model_step)
             with files.atomic(run.model_file) as path:
                 model.save(path)
@@ -66,8 +70,9 @@ def train(
     return run
 
 
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)
+def _say(*lines: str) -> None:
+    for line in lines:
+        print(line, file=sys.stderr)
 
 
 def _step_of_model(run: Run) -> int:
@@ -83,8 +88,7 @@ def _draw(model: "PairModel", source: datasets.Source, run: Run) -> None:
         return
     rows = np.random.default_rng(0).integers(len(source), size=500)
     codes = np.concatenate([model.encode(source.observations(part)) for part in np.split(rows, 5)])
-    shown = source.observations(rows[:10])
-    originals = source.preprocessing.apply(shown, np, is_integer=shown.dtype == np.uint8)
+    originals = source.preprocessing.scaled(source.observations(rows[:10]))
     figures = {
         "reconstructions.png": plots.reconstructions(originals, model.decode(codes[:10])),
         "traversals.png": plots.traversals(model.decode, codes),

@@ -1,0 +1,69 @@
+"""What was read, in words."""
+
+import numpy as np
+
+from kerasgroup.datasets import pair_tables
+from kerasgroup.datasets.grid import value_indices
+from kerasgroup.datasets.samplers import PairSampler, TableSampler
+from kerasgroup.datasets.sources import Source
+
+_SAMPLED_PAIRS = 256
+_DARK = 32
+
+
+def summary(source: Source, sampler: PairSampler | None = None) -> list[str]:
+    """Lines on the observations, their labels or clips, and any pairs drawn from them."""
+    shape = "x".join(map(str, source.preprocessing.shape))
+    kind = {"image": "images", "binary": "binary images", "vector": "vectors"}
+    resized = ", resized" if source.image_size else ""
+    lines = [
+        f"{source.name}: {len(source):,} {kind[source.preprocessing.kind]} of {shape}{resized}"
+    ]
+    if source.factor_names:
+        rows = np.arange(len(source))
+        sizes = source.grid.sizes if source.grid else value_indices(source.factors(rows)).max(0) + 1
+        factors = ", ".join(f"{n} ({s})" for n, s in zip(source.factor_names, sizes, strict=True))
+        lines.append(f"Factors, {'a' if source.grid else 'not a'} full grid: {factors}")
+    if source.clips is not None:
+        lengths = np.bincount(source.clips)
+        span = " to ".join(f"{length:,}" for length in sorted({lengths.min(), lengths.max()}))
+        lines.append(f"Clips: {len(lengths):,}, of {span} frames")
+    if isinstance(sampler, TableSampler) and source.pairing != "factors":
+        count, weights = len(sampler.table.rows), sampler.table.weights
+        lines.append(f"Training pairs: {count:,}")
+        if (still := weights < 1).any():
+            share = weights[still].sum() / weights.sum()
+            lines[-1] += f"; {still.mean():.0%} are still, and make {share:.0%} of a batch"
+    return lines
+
+
+def held_out(source: Source, gap: int | None) -> str:
+    if source.pairing == "listed":
+        table = pair_tables.of_list(source, held_out=True)
+    else:
+        table = pair_tables.of_sequence(source, gap or 1, held_out=True)
+    return f"Pairs held out for evaluation: {len(table.rows):,}"
+
+
+def warnings(source: Source, sampler: PairSampler | None = None) -> list[str]:
+    """What the reader left out, and signs that the data is not what its user thinks."""
+    found = list(source.notes)
+    rng = np.random.default_rng(0)
+    if source.image_size:
+        sample = source.observations(rng.integers(len(source), size=_SAMPLED_PAIRS))
+        if (
+            sample.dtype == np.uint8
+            and source.preprocessing.kind == "image"
+            and sample.max() < _DARK
+        ):
+            found.append(f"The images are very dark, up to {sample.max()} of 255. Rescale them.")
+    if isinstance(sampler, TableSampler) and source.pairing != "factors":
+        table = sampler.table
+        rows = table.rows[rng.choice(len(table.rows), _SAMPLED_PAIRS, p=sampler.chances)]
+        first, second = (source.preprocessing.scaled(source.observations(h)) for h in rows.T)
+        within, across = np.abs(first - second).mean(), np.abs(first - second[::-1]).mean()
+        if pair_tables.largest_changes(source, rows).max() == 0:
+            found.append("Nothing changes within the pairs, so there is nothing to learn from.")
+        elif within > 0.95 * across:
+            found.append("The pairs differ as much as unrelated observations. Are they in order?")
+    return found

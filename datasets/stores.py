@@ -1,0 +1,150 @@
+"""Arrays written once, a block at a time, and then memory-mapped."""
+
+import dataclasses
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import filelock
+import numpy as np
+
+from kerasgroup import files
+from kerasgroup.errors import UsageError
+from kerasgroup.preprocessing import is_binary
+
+FORMAT_VERSION = 1
+MAX_ROWS = 20_000_000
+_SPARE_DISK = 1 << 28
+
+
+@dataclasses.dataclass(frozen=True)
+class Store:
+    """Mapped observations, with what was learned in writing them, so nothing reads them again.
+
+    Attributes:
+        facts: `digest` and `binary`, and whatever the writer added.
+    """
+
+    observations: np.ndarray
+    facts: dict[str, Any]
+    folder: Path
+
+
+def _write_blocks(blocks: Iterable[np.ndarray], stream: IO[bytes], disk: Path) -> dict[str, Any]:
+    count, layout, binary, digest = 0, None, True, hashlib.sha256()
+    for block in blocks:
+        block = np.ascontiguousarray(block)
+        layout = layout or (block.shape[1:], block.dtype.str)
+        if block.dtype.hasobject or layout != (block.shape[1:], block.dtype.str):
+            raise UsageError(
+                f"Observations must be numbers of one shape and type; {layout[0]} of "
+                f"{np.dtype(layout[1])} is followed by {block.shape[1:]} of {block.dtype}."
+            )
+        if (count := count + len(block)) > MAX_ROWS:
+            raise UsageError(f"The data is past the limit of {MAX_ROWS:,} observations.")
+        check_room(disk, block.nbytes)
+        binary = binary and is_binary(block)
+        digest.update(block.data)
+        stream.write(block.data)
+    if not count or layout is None:
+        raise UsageError("There are no observations.")
+    stream.flush()
+    shape, dtype = (count, *layout[0]), layout[1]
+    return {"shape": shape, "dtype": dtype, "binary": binary, "digest": digest.hexdigest()}
+
+
+def check_room(folder: Path, size: int) -> None:
+    if size > (free := shutil.disk_usage(folder).free) - _SPARE_DISK:
+        raise UsageError(
+            f"The disk of {folder} has {free / 1e9:.1f} GB free, too little for the data "
+            f"(another {size / 1e9:.1f} GB at least)."
+        )
+
+
+def spool(blocks: Iterable[np.ndarray]) -> np.ndarray:
+    """The blocks as one array, in a nameless temporary file."""
+    with tempfile.TemporaryFile() as stream:
+        facts = _write_blocks(blocks, stream, Path(tempfile.gettempdir()))
+        return np.memmap(stream, facts["dtype"], "r", shape=facts["shape"])
+
+
+def write(folder: Path, blocks: Iterable[np.ndarray]) -> dict[str, Any]:
+    """Writes the observations of a store in the making, and returns their facts."""
+    with (folder / "observations.bin").open("wb") as stream:
+        return _write_blocks(blocks, stream, folder)
+
+
+def rewrite(
+    folder: Path, facts: dict[str, Any], change: Callable[[np.ndarray], Iterable[np.ndarray]]
+) -> dict[str, Any]:
+    """Replaces what `write` wrote by the blocks that `change` makes of it."""
+    earlier = (folder / "observations.bin").rename(folder / "earlier.bin")
+    facts = write(folder, change(np.memmap(earlier, facts["dtype"], "r", shape=facts["shape"])))
+    earlier.unlink()
+    return facts
+
+
+def read(folder: Path) -> Store | None:
+    """The store in `folder`, or None if there is no whole one."""
+    try:
+        version = files.read_json(folder / "store.json", "format_version")["format_version"]
+        if version == FORMAT_VERSION:
+            facts = files.read_json(folder / "store.json", "shape", "dtype", "digest")
+            shape = tuple(facts["shape"])
+            mapped = np.memmap(folder / "observations.bin", facts["dtype"], "r", shape=shape)
+            return Store(mapped, facts, folder)
+    except (FileNotFoundError, ValueError):
+        return None
+    raise UsageError(f"{folder} has format version {version}. Upgrade kerasgroup.")
+
+
+def ensure(
+    folder: Path, fill: Callable[[Path], dict[str, Any]], is_current: Callable[[Store], bool]
+) -> Store:
+    """The store in `folder`, made first by `fill(empty folder)` unless it is there and current.
+
+    A second process waits for the first, and an old store stays until the new one is whole.
+    """
+    if (store := read(folder)) and is_current(store):
+        return store
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(folder.with_name(f".{folder.name}.lock")):
+        if (store := read(folder)) and is_current(store):
+            return store
+        staging = folder.with_name(f"{files.PARTIAL_PREFIX}{folder.name}")
+        shutil.rmtree(staging, ignore_errors=True)
+        try:
+            staging.mkdir()
+            facts = {"format_version": FORMAT_VERSION} | fill(staging)
+            files.write_json(staging / "store.json", facts)
+            files.sync(staging)
+            shutil.rmtree(folder, ignore_errors=True)
+            staging.rename(folder)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+        store = read(folder)
+    assert store is not None
+    return store
+
+
+def cached(key: Any, inputs: Sequence[Path], fill: Callable[[Path], dict[str, Any]]) -> Store:
+    """A store made from the user's files, and made again in its place when any of them changes."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "kerasgroup")
+    root = Path(os.environ.get("KERASGROUP_CACHE") or default).expanduser()
+    # It holds copies of the user's pictures.
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    digest = hashlib.sha256()
+    for path in inputs:
+        # A copy can keep the size and the modification time, but not the change time.
+        state = path.stat()
+        digest.update(ascii((path, state.st_size, state.st_mtime_ns, state.st_ctime_ns)).encode())
+    stamp = digest.hexdigest()
+    return ensure(
+        root / hashlib.sha256(ascii(key).encode()).hexdigest()[:24],
+        lambda folder: fill(folder) | {"stamp": stamp},
+        lambda store: store.facts.get("stamp") == stamp,
+    )

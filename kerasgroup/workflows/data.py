@@ -1,0 +1,74 @@
+"""`prepare` and `inspect`: getting data ready, and seeing what was read."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kerasgroup import datasets, files
+from kerasgroup.datasets import benchmarks, description, loading
+from kerasgroup.errors import UsageError, check_choice
+
+_SHOWN_PAIRS = 10
+
+
+def prepare(
+    data: Any,
+    source: files.PathLike | None = None,
+    *,
+    allow_unverified: bool = False,
+    image_size: Any = None,
+) -> datasets.Source:
+    """Builds a benchmark from its publisher or from `source`, or decodes your own data."""
+    if loading.is_name(data) and data.lower() in benchmarks.BENCHMARKS and image_size is None:
+        return benchmarks.prepare(data.lower(), source, allow_unverified=allow_unverified)
+    if source is not None or allow_unverified:
+        raise UsageError(
+            "--source and --allow_unverified go with a benchmark at its own size: "
+            f"{', '.join(benchmarks.BENCHMARKS)}."
+        )
+    return datasets.load(data, image_size=image_size)
+
+
+def check_apart(out: Path, source: datasets.Source) -> None:
+    """Refuses an output that would replace the data, or become part of it."""
+    if loading.is_name(source.name):
+        return
+    data = Path(source.name).resolve()
+    if out.resolve() == data:
+        raise UsageError(f"--out would overwrite the data, {source.name}.")
+    if out.suffix.lower() == ".png" and out.resolve().is_relative_to(data):
+        raise UsageError(f"--out would add a frame to the data. Put it outside {source.name}.")
+
+
+def inspect(
+    data: Any, out: files.PathLike | None = None, *, image_size: Any = None, **pairing: Any
+) -> list[str]:
+    """Lines that say what was read. Sample pairs are drawn to `out`, a PNG, SVG or PDF file.
+
+    Args:
+        pairing: `k`, `sampler`, `gap` or `seed`, as for `train`.
+    """
+    source = datasets.load(data, image_size=image_size)
+    try:
+        sampler = datasets.batches(source, batch_size=_SHOWN_PAIRS, **pairing).sampler
+    except UsageError as error:
+        raise UsageError("\n".join([str(error), *description.summary(source)])) from error
+    lines = description.summary(source, sampler)
+    if source.pairing != "factors":
+        lines.append(description.held_out(source, pairing.get("gap")))
+    lines += description.warnings(source, sampler)
+    rows = sampler(0)
+    examples = zip(rows.first[:3].tolist(), rows.second[:3].tolist(), strict=True)
+    lines += [f"A pair: {source.name_of(a)} and {source.name_of(b)}" for a, b in examples]
+    if out is not None:
+        from kerasgroup import plots
+
+        out = Path(out).expanduser()
+        check_choice("ending of --out", out.suffix.lower(), (".png", ".svg", ".pdf"))
+        check_apart(out, source)
+        halves = (source.preprocessing.scaled(source.observations(half)) for half in rows[:2])
+        with files.atomic(out) as path:
+            plots.pairs(*map(np.asarray, halves)).savefig(path)
+        lines.append(f"Sample pairs are drawn in {out}")
+    return lines

@@ -1,0 +1,104 @@
+"""Label-free scores that need a run's whole model, on pairs that it was not trained on."""
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kerasgroup import datasets, progress
+from kerasgroup.datasets import samplers, streams
+from kerasgroup.errors import UsageError
+from kerasgroup.evaluation import Settings, catalogue
+
+if TYPE_CHECKING:
+    from kerasgroup.models import PairModel
+
+NAMES = ("selection_loss", "active_latents", "changed_latents")
+_SAMPLED_PAIRS = 2000
+# Further passes over a table of pairs would only average out sampling noise.
+_PASSES = 4
+
+
+def create(
+    model: "PairModel", source: datasets.Source, trained: dict[str, Any]
+) -> dict[str, catalogue.Metric]:
+    """`trained` holds the run's settings. Pairs are like its own, but the same for every seed."""
+    options: dict[str, Any] = {name: trained.get(name) for name in samplers.OPTIONS[source.pairing]}
+
+    @functools.cache
+    def pairs(seed: int) -> streams.PairBatches:
+        size = trained["batch_size"]
+        return streams.batches(source, **options, batch_size=size, seed=seed, held_out=True)
+
+    def obstacle() -> str | None:
+        try:
+            pairs(0)
+        except UsageError as error:
+            return str(error).rstrip(".")
+        return None
+
+    def metric(compute: Any, is_default: bool) -> catalogue.Metric:
+        return catalogue.Metric(
+            lambda _, settings, rng: compute(model, pairs(settings.seed), settings),
+            obstacle,
+            is_default,
+        )
+
+    has_labels = bool(source.factor_names)
+    return {
+        "selection_loss": metric(_losses, True),
+        "active_latents": metric(_active_latents, not has_labels),
+        "changed_latents": metric(_changed_latents, not has_labels),
+    }
+
+
+def _batch_count(pairs: streams.PairBatches, wanted: int) -> int:
+    if not isinstance(sampler := pairs.sampler, samplers.HeldOutSampler):
+        return wanted
+    return min(wanted, _PASSES * len(sampler.table.rows) // sampler.batch_size)
+
+
+def _losses(model: "PairModel", pairs: streams.PairBatches, settings: Settings) -> catalogue.Result:
+    import keras
+
+    count = _batch_count(pairs, settings.loss_batches)
+    stream = pairs.starting_at(streams.FRESH_STEP).for_backend(keras.backend.backend())
+    with progress.bar("Losses", count, "batch", leave=False) as bar:
+        advance = keras.callbacks.LambdaCallback(on_test_batch_end=lambda *_, **__: bar.update())
+        losses = model.mean_losses(stream, count, callbacks=[advance])
+    return {"score": losses[model.selected_by], **losses}
+
+
+def _sample(pairs: streams.PairBatches) -> tuple[np.ndarray, np.ndarray]:
+    count = _batch_count(pairs, -(-_SAMPLED_PAIRS // pairs.sampler.batch_size))
+    batches = [pairs.at(streams.FRESH_STEP + step) for step in range(count)]
+    first, second = (np.concatenate([b[half] for b in batches]) for half in ("first", "second"))
+    return first, second
+
+
+def _active_latents(model: "PairModel", pairs: streams.PairBatches, _: Any) -> catalogue.Result:
+    active = model.active_latents(_sample(pairs)[0])
+    return {"score": len(active), "latents": active.tolist()}
+
+
+def _changed_latents(model: "PairModel", pairs: streams.PairBatches, _: Any) -> catalogue.Result:
+    changes = model.changed(*_sample(pairs))
+    shares = np.bincount(changes.counts, minlength=model.latent_dim + 1) / len(changes.counts)
+    return {
+        "score": float(changes.counts.mean()),
+        "share_of_pairs_by_count": shares.tolist(),
+        "per_latent": changes.mask.mean(axis=0).tolist(),
+    }
+
+
+def advice(scores: dict[str, catalogue.Result]) -> str | None:
+    """Whether the pairs are sparse enough, if both counts were measured."""
+    if not {"active_latents", "changed_latents"} <= scores.keys():
+        return None
+    active, changed = (scores[f"{kind}_latents"]["score"] for kind in ("active", "changed"))
+    found = f"A pair changes {changed:.1f} of {active} active latents on average"
+    if changed > 0.7 * active:
+        return f"{found}, which is not sparse. Use closer pairs, such as a smaller --gap."
+    if changed < 0.3:
+        return f"{found}: most differ too little to tell factors apart. Try a larger --gap."
+    return f"{found}, which is sparse."
