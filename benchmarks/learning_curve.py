@@ -21,7 +21,7 @@ def curve(source: Source, method: str, preset: str, **given: int) -> list[tuple[
     stretch = settings.steps // POINTS
     for step in range(0, settings.steps, stretch):
         started = time.perf_counter()
-        pairs = settings.batches(source).starting_at(step).as_dataset()
+        pairs = settings.batches(source).between(step).as_dataset()
         model.fit(pairs, steps_per_epoch=stretch, verbose=0)
         seconds += time.perf_counter() - started
         points.append((seconds, kerasgroup.evaluate(model.encode, source, "dci")["dci"]["score"]))

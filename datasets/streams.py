@@ -1,5 +1,6 @@
 """Endless batches of pairs, as a NumPy iterator or through `tf.data`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,46 +17,59 @@ FRESH_STEP = 2**40
 
 
 class PairBatches:
-    """An iterator over the batches of steps `start_step`, `start_step + 1`, and so on."""
+    """An iterator over the batches of the steps from `start`, and before `stop` if given."""
 
-    def __init__(self, source: Source, sampler: samplers.PairSampler, start_step: int) -> None:
-        self.preprocessing = source.preprocessing
-        self._source, self.sampler, self._step = source, sampler, start_step
+    def __init__(
+        self, source: Source, sampler: samplers.PairSampler, start: int, stop: int | None = None
+    ) -> None:
+        self.source, self.sampler, self._step, self._stop = source, sampler, start, stop
+        # `fit` reads these two, here and on the `tf.data` form.
+        self.preprocessing, self.stream = source.preprocessing, self
+
+    def rows_at(self, step: int) -> Batch:
+        rows = self.sampler(step)._asdict()
+        return {key: part.astype(np.int32) for key, part in rows.items() if part is not None}
 
     def at(self, step: int) -> Batch:
-        rows = self.sampler(step)
-        batch = {
-            "first": self._source.observations(rows.first),
-            "second": self._source.observations(rows.second),
-        }
-        return (
-            batch if rows.changed_index is None else batch | {"changed_index": rows.changed_index}
-        )
+        rows = self.rows_at(step)
+        return rows | {half: self.source.observations(rows[half]) for half in ("first", "second")}
 
-    def starting_at(self, step: int) -> "PairBatches":
-        return PairBatches(self._source, self.sampler, step)
+    def between(self, start: int, stop: int | None = None) -> "PairBatches":
+        return PairBatches(self.source, self.sampler, start, stop)
+
+    def _advance(self) -> int | None:
+        if self._step == self._stop:
+            return None
+        self._step += 1
+        return self._step - 1
 
     def __iter__(self) -> "PairBatches":
         return self
 
     def __next__(self) -> Batch:
-        self._step += 1
-        return self.at(self._step - 1)
+        if (step := self._advance()) is None:
+            raise StopIteration
+        return self.at(step)
+
+    def row_numbers(self) -> Iterator[Batch]:
+        """Goes on with rows in place of observations."""
+        return map(self.rows_at, iter(self._advance, None))
 
     def for_backend(self, backend: str) -> Any:
         """The form that a Keras backend reads quickest."""
         return self.as_dataset() if backend == "tensorflow" else self
 
-    def as_dataset(self) -> Any:
+    def as_dataset(self, row_numbers: bool = False) -> Any:
         """The remaining batches as a `tf.data.Dataset`, prepared in the background."""
         environment.require("tensorflow", "A tf.data stream (unlike `batches`)")
         import tensorflow as tf
 
-        example = self.at(self._step)
+        at = self.rows_at if row_numbers else self.at
+        example = at(self._step)
 
         def fetch(step: Any) -> dict[str, Any]:
             tensors = tf.numpy_function(
-                lambda step: list(self.at(int(step)).values()),
+                lambda step: list(at(int(step)).values()),
                 [step],
                 [array.dtype for array in example.values()],
                 stateful=False,
@@ -65,9 +79,13 @@ class PairBatches:
                 for (key, array), tensor in zip(example.items(), tensors, strict=True)
             }
 
-        dataset = tf.data.Dataset.counter(self._step).map(fetch).prefetch(2)
-        # `fit` then needn't judge the pixel range from a few batches.
-        dataset.preprocessing = self.preprocessing
+        steps = tf.data.Dataset.counter(self._step)
+        steps = steps if self._stop is None else steps.take(self._stop - self._step)
+        dataset = steps.map(fetch).prefetch(2)
+        dataset.preprocessing, dataset.stream = (
+            self.preprocessing,
+            self.between(self._step, self._stop),
+        )
         return dataset
 
 

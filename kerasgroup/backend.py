@@ -1,4 +1,4 @@
-"""All that differs between TensorFlow, JAX and PyTorch: gradients and replicas.
+"""All that differs between TensorFlow, JAX and PyTorch: gradients, and running a step.
 
 The steps here ask four things of a model: calling it on a batch gives its losses,
 `update_groups` says what each loss moves, `record` logs them, and `step` counts updates.
@@ -23,44 +23,23 @@ class UpdateGroup(NamedTuple):
     optimizer: keras.optimizers.Optimizer
 
 
-def _replica_context() -> Any:
-    """TensorFlow's context if this runs on one of several replicas. JAX sees whole batches."""
-    if keras.backend.backend() != "tensorflow":
-        return None
+def has_accelerator() -> bool:
+    if keras.backend.backend() == "torch":
+        return ops.zeros(1).device.type != "cpu"
+    if keras.backend.backend() == "jax":
+        import jax
+
+        return jax.default_backend() != "cpu"
     import tensorflow as tf
 
-    context = tf.distribute.get_replica_context()
-    return context if context is not None and context.num_replicas_in_sync > 1 else None
+    return bool(tf.config.get_visible_devices("GPU"))
 
 
-def strategy_scope(model: keras.Model) -> contextlib.AbstractContextManager[Any]:
-    """The scope that the model was made in, for variables that are created later."""
+def take_rows(table: keras.Variable, rows: Tensor) -> Tensor:
     if keras.backend.backend() == "tensorflow":
-        import tensorflow as tf
-
-        if not tf.distribute.has_strategy():
-            return model.distribute_strategy.scope()
-    return contextlib.nullcontext()
-
-
-def normal_like(tensor: Tensor, seed: keras.random.SeedGenerator) -> Tensor:
-    """Standard normal noise: this replica's rows of what one device would draw."""
-    context = _replica_context()
-    if context is None:
-        return keras.random.normal(ops.shape(tensor), dtype=tensor.dtype, seed=seed)
-    # Every replica holds the same generator, so plain draws would repeat across them.
-    shape = (context.num_replicas_in_sync, *ops.shape(tensor))
-    noise = keras.random.normal(shape, dtype=tensor.dtype, seed=seed)
-    return noise[context.replica_id_in_sync_group]
-
-
-def gather_batch(tensor: Tensor) -> Tensor:
-    """The rows of all replicas, differentiably, for terms that compare across a batch."""
-    context = _replica_context()
-    if context is None:
-        return tensor
-    # Gathering forgets the sizes of the other axes.
-    return ops.reshape(context.all_gather(tensor, axis=0), (-1, *tensor.shape[1:]))
+        # The one gather for which TensorFlow has a GPU kernel on uint8.
+        return table.value.sparse_read(rows)
+    return ops.convert_to_tensor(table)[rows]
 
 
 def infer(function: Callable[[Any], Any], arrays: Any) -> Any:
@@ -85,15 +64,20 @@ def _finish(model: Any, losses: Logs, batch: Logs) -> Logs:
     return model.record(losses, batch)
 
 
+def _share(loss: Tensor) -> Tensor:
+    """The optimiser sums gradients over replicas, and each loss is already a mean."""
+    import tensorflow as tf
+
+    return loss / tf.distribute.get_strategy().num_replicas_in_sync
+
+
 def _tensorflow_train_step(model: Any, batch: Logs) -> Logs:
     import tensorflow as tf
 
     groups = model.update_groups()
-    # The optimiser sums gradients over replicas, and each loss is already a mean.
-    replicas = tf.distribute.get_strategy().num_replicas_in_sync
     with tf.GradientTape(persistent=len(groups) > 1) as tape:
         losses = model(batch, training=True)
-        targets = [group.optimizer.scale_loss(losses[group.loss]) / replicas for group in groups]
+        targets = [_share(group.optimizer.scale_loss(losses[group.loss])) for group in groups]
     gradients = [
         tape.gradient(target, [v.value for v in group.variables], unconnected_gradients="zero")
         for target, group in zip(targets, groups, strict=True)
@@ -155,7 +139,13 @@ def _jax_train_step(model: Any, state: Any, batch: Logs) -> tuple[Logs, Any]:
         (of_all,) = backward([jax.numpy.full_like(each, each is chosen) for each in targets])
         gradients.append([of_all[position[id(variable)]] for variable in group.variables])
     with _scope(variables, new_state) as scope:
-        _apply(groups, gradients)
+        for group, group_gradients in zip(groups, gradients, strict=True):
+            # Loss scaling branches on the gradients, which JAX allows only without side effects.
+            parts = (group.variables, group.optimizer.variables)
+            weights, slots = _state_of(scope, parts)
+            updated = group.optimizer.stateless_apply(slots, group_gradients, weights)
+            for variable, value in zip(*map(keras.tree.flatten, (parts, updated)), strict=True):
+                variable.assign(value)
         logs = _finish(model, losses, batch)
     return logs, _state_of(scope, variables)
 

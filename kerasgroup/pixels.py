@@ -38,19 +38,21 @@ def over_white(rgba: Any, xp: Any = np) -> Any:
     return xp.asarray(255 - (ink * alpha + 127) // 255, xp.uint8)
 
 
-def _overlaps(old: Any, new: int, xp: Any) -> Any:
-    """How much of each old pixel lies in each new one, on an axis of length old · new."""
+def _overlaps(line: Any, new: int, xp: Any) -> Any:
+    """How much of each pixel of `line` lies in each new one, on an axis of length old · new."""
+    # Neither `shape` nor `arange` works for a length that a graph doesn't know yet.
+    old, ones = xp.size(line), xp.ones_like(line, xp.int32)
     new_starts = xp.arange(new, dtype=xp.int32)[:, None] * old
-    old_starts = xp.arange(old, dtype=xp.int32) * new
+    old_starts = (xp.cumsum(ones, dtype=xp.int32) - 1) * new
     shared = xp.minimum(new_starts + old, old_starts + new) - xp.maximum(new_starts, old_starts)
     return xp.maximum(shared, 0)
 
 
 def resize(image: Any, size: Size, xp: Any = np) -> Any:
     """Stretches a uint8 (height, width, channels) image; each new pixel is its area's mean."""
-    height, width, channels = xp.shape(image)[0], xp.shape(image)[1], image.shape[2]
-    down = xp.asarray(_overlaps(height, size[0], xp), xp.float32)
-    across = xp.asarray(_overlaps(width, size[1], xp), xp.float64)
+    height, width, channels = xp.size(image[:, 0, 0]), xp.size(image[0, :, 0]), image.shape[2]
+    down = xp.asarray(_overlaps(image[:, 0, 0], size[0], xp), xp.float32)
+    across = xp.asarray(_overlaps(image[0, :, 0], size[1], xp), xp.float64)
     rows = xp.matmul(down, xp.asarray(xp.reshape(image, (height, -1)), xp.float32))
     sums = xp.matmul(across, xp.asarray(xp.reshape(rows, (size[0], -1, channels)), xp.float64))
     return xp.asarray(xp.floor(sums / xp.asarray(height * width, xp.float64) + 0.5), xp.uint8)

@@ -108,11 +108,11 @@ class Preprocessing:
         """`apply` for a checked array."""
         return self.apply(batch.astype(np.float32), np, is_integer=batch.dtype == np.uint8)
 
-    def restore(self, outputs: np.ndarray) -> np.ndarray:
+    def restore(self, outputs: Any, ops: Any = np) -> Any:
         """Undoes the standardising of vectors; images stay in 0..1."""
         if self.kind != "vector":
             return outputs
-        return (outputs * self.scale + self.mean).astype(np.float32)
+        return outputs * ops.array(self.scale, "float32") + ops.array(self.mean, "float32")
 
 
 def observation_shape(batch_shape: Sequence[int]) -> tuple[int, ...]:

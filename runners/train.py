@@ -17,6 +17,7 @@ FLAGS.integer("latent_dim", "The number of latents.")
 FLAGS.number("learning_rate", "The optimiser's rate.")
 FLAGS.integer("seed", "Decides the weights, the pairs and the noise.")
 FLAGS.text("backend", "tensorflow, jax or torch.")
+FLAGS.integer("devices", "How many GPUs, by default all; without any, logical CPU devices.")
 FLAGS.integer("checkpoint_every", "Steps between checkpoints.")
 FLAGS.other_settings()
 

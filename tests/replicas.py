@@ -1,50 +1,99 @@
-"""Prints, for each method, how far training on two devices strays from training on one."""
+"""Prints, for each case, how far training on two replicas strays from training on one.
+
+The replicas are two logical devices, or the two workers that TF_CONFIG names.
+"""
 
 import contextlib
 import json
-import os
-
-os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=2"
+import sys
 
 import numpy as np
-from support import small_source
+from support import small_grid, small_source
 
 import kerasgroup
+from kerasgroup.errors import UsageError
 
 
-def two_device_scope():
+def normalised_encoder():
     import keras
 
-    if keras.backend.backend() == "jax":
-        return keras.distribution.DataParallel().scope
-    import tensorflow as tf
+    def dense(units, seed):
+        return keras.layers.Dense(units, kernel_initializer=keras.initializers.HeUniform(seed))
 
-    halves = [tf.config.LogicalDeviceConfiguration()] * 2
-    tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], halves)
-    return tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope
+    inputs = keras.Input((8, 8, 3))
+    hidden = keras.layers.BatchNormalization(momentum=0.5)(
+        dense(8, 0)(keras.layers.Flatten()(inputs))
+    )
+    return keras.Model(inputs, (dense(10, 1)(hidden), dense(10, 2)(hidden)))
 
 
-def update_and_loss(method, scope):
+def outcome(scope, method, steps_per_execution=1, data=None, encoder=lambda: None, **options):
+    """The updates, the moving statistics, and each logged value."""
     import keras
+
+    def flat(weights):
+        return np.concatenate([weight.numpy().ravel() for weight in weights])
 
     source = small_source()
     with scope():
-        model = kerasgroup.models.create(method, seed=0, preprocessing=source.preprocessing)
-        # Adam would hide a gradient of the wrong size.
-        model.compile(keras.optimizers.SGD(0.01))
+        model = kerasgroup.models.create(
+            method, seed=0, preprocessing=source.preprocessing, encoder=encoder()
+        )
         model.ready()
-        before = np.concatenate([weight.numpy().ravel() for weight in model.trainable_weights])
-        stream = kerasgroup.datasets.pairs(source, batch_size=16)
-        loss = model.fit(stream, steps_per_epoch=3, verbose=0).history["loss"][0]
-    assert model.step.numpy() == 3
-    return np.concatenate([w.numpy().ravel() for w in model.trainable_weights]) - before, loss
+        # Adam would hide a gradient of the wrong size.
+        if hasattr(model, "discriminator"):
+            model.use_discriminator_optimizer(keras.optimizers.SGD(0.01))
+        rate = 1e-5 if method == "annealed_vae" else 1e-3
+        model.compile(keras.optimizers.SGD(rate * 10), steps_per_execution=steps_per_execution)
+        before = flat(model.trainable_weights)
+        if data is None:
+            data, options = kerasgroup.datasets.pairs(source, batch_size=12), {"steps_per_epoch": 4}
+        logs = model.fit(data, shuffle=False, verbose=0, **options).history
+    assert model.step.numpy() == 4
+    moving = flat(model.non_trainable_weights[1:] or [model.step])
+    return flat(model.trainable_weights) - before, moving, *logs.values()
+
+
+def error(scope, method, **case):
+    one = outcome(contextlib.nullcontext, method, **case | {"steps_per_execution": 1})
+    two = outcome(scope, method, **case)
+    return max(
+        float(np.linalg.norm(np.subtract(a, b)) / np.linalg.norm(a))
+        for a, b in zip(one, two, strict=True)
+    )
+
+
+def ragged_cases(scope):
+    """Inputs whose last batch is short, or doesn't divide."""
+    import tensorflow as tf
+
+    images = small_grid()[0]
+    even, odd = (images[:26], images[1:27]), (images[:25], images[1:26])
+    with np.testing.assert_raises_regex(UsageError, "multiple of that, such as 6"):
+        outcome(scope, "ada_gvae", data=even, batch_size=7)
+    padded = outcome(scope, "ada_gvae", data=odd, batch_size=8, validation_data=odd)
+    assert all(np.isfinite(part).all() for part in padded)
+    stream = tf.data.Dataset.from_tensor_slices(even).batch(8)
+    return {
+        "arrays": error(scope, "ada_gvae", data=even, batch_size=8, validation_data=even),
+        "dataset": error(scope, "ada_gvae", data=stream, validation_data=stream),
+    }
+
+
+def main(mode):
+    from kerasgroup import backend
+    from kerasgroup.training import devices
+
+    scope = devices.choose(None if mode == "workers" else 2).scope
+    errors = {
+        method: error(scope, method, steps_per_execution=2) for method in kerasgroup.models.METHODS
+    }
+    errors["normalised"] = error(scope, "ada_gvae", encoder=normalised_encoder)
+    if mode == "devices":
+        errors |= ragged_cases(scope)
+    backend._share = lambda loss: loss
+    return errors | {"unscaled": error(scope, "ada_gvae")}
 
 
 if __name__ == "__main__":
-    scope, errors = two_device_scope(), []
-    for method in ("ada_gvae", "sparse_contrastive"):
-        one, two = update_and_loss(method, contextlib.nullcontext), update_and_loss(method, scope)
-        errors += [
-            float(np.linalg.norm(a - b) / np.linalg.norm(a)) for a, b in zip(one, two, strict=True)
-        ]
-    print(json.dumps(errors))
+    print(json.dumps(main(sys.argv[1])))

@@ -1,7 +1,5 @@
 """Keras runs one backend a process, so these tests start others."""
 
-import json
-
 import numpy as np
 import pytest
 from support import TESTS, python, small_grid, without
@@ -15,7 +13,7 @@ IMAGES, _ = small_grid()
 
 @pytest.mark.parametrize("backend", OTHERS)
 def test_layers_and_objectives(backend):
-    files = ("test_layers.py", "test_objective.py", "test_contrastive.py")
+    files = ("test_layers.py", "test_objective.py", "test_contrastive.py", "test_stepping.py")
     arguments = ["-q", "-p", "no:cacheprovider", "-k", "not slow", *files]
     assert " passed" in python("-m", "pytest", *arguments, backend=backend, cwd=TESTS)
 
@@ -44,12 +42,8 @@ np.savez("codes.npz", own=encode("whole"), foreign=encode({str(finished_run.path
     python("-m", "kerasgroup", "export", "--run=whole", backend=backend, cwd=tmp_path)
     served = SavedModelEncoder(tmp_path / "whole" / "saved_model")(IMAGES)
     np.testing.assert_allclose(served, codes["own"], atol=1e-4)
-
-
-@pytest.mark.parametrize("backend", ["tensorflow", "jax"])
-def test_two_replicas_update_as_one_does(backend):
-    errors = json.loads(python(TESTS / "replicas.py", backend=backend).splitlines()[-1])
-    assert max(errors) < 1e-4
+    graph = (tmp_path / "whole" / "saved_model" / "1" / "saved_model.pb").read_bytes()
+    assert b"XlaCallModule" not in graph and b"PyFunc" not in graph
 
 
 def test_importing_help_and_array_scores_need_no_framework(tmp_path):

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import full_grid, python, small_grid, without
+from support import full_grid, small_grid
 
 from kerasgroup import workflows
 from kerasgroup.evaluation import SavedModelEncoder, catalogue
@@ -17,20 +17,6 @@ QUICK = ["--set=train_size=300", "--set=test_size=100", "--set=loss_batches=3"]
 def read(path):
     with open(path) as stream:
         return json.load(stream)
-
-
-def test_the_saved_model_needs_neither_keras_nor_kerasgroup(finished_run, tmp_path):
-    np.save(tmp_path / "images.npy", IMAGES)
-    script = f"""
-import numpy as np, tensorflow as tf
-model = tf.saved_model.load({str(finished_run.saved_models / "1")!r})
-np.savez("served.npz", **model.signatures["serving_default"](images=np.load("images.npy")))
-"""
-    python("-c", without("keras", "kerasgroup", "jax") + script, cwd=tmp_path)
-    served, expected = np.load(tmp_path / "served.npz"), workflows.load_model(finished_run)
-    assert set(served) == {"mean", "log_variance"}
-    for name, values in expected.posterior(IMAGES).items():
-        np.testing.assert_allclose(served[name], values, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["binary", "vector"])

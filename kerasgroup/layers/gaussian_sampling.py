@@ -3,7 +3,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from kerasgroup import backend
+from kerasgroup import backend, replicas
 from kerasgroup.gaussians import Gaussian
 from kerasgroup.layers.group_average import check_gaussians
 
@@ -29,7 +29,7 @@ class GaussianSampling(keras.layers.Layer):
     def call(self, gaussian: Gaussian) -> backend.Tensor:
         check_gaussians(gaussian)
         mean, log_variance = gaussian
-        return mean + ops.exp(log_variance / 2) * backend.normal_like(mean, self.seed_generator)
+        return mean + ops.exp(log_variance / 2) * replicas.normal_like(mean, self.seed_generator)
 
     def compute_output_shape(self, gaussian_shape: Any) -> Any:
         return gaussian_shape[0]

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerasgroup import backend, networks
+from kerasgroup import backend, networks, replicas
 from kerasgroup.backend import Logs, Tensor
 from kerasgroup.errors import MAX_SEED, UsageError, check_choice, check_integer
 from kerasgroup.models import batches, options
@@ -42,7 +42,8 @@ class Autoencoder(keras.Model):
         preprocessing: Preprocessing | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        # Under mixed precision, targets must not be rounded on their way in.
+        super().__init__(autocast=False, **kwargs)
         seed = random.randrange(MAX_SEED) if seed is None else seed
         check_integer("latent_dim", latent_dim, 1, MAX_LATENTS)
         check_choice("architecture", architecture, networks.ARCHITECTURES)
@@ -66,9 +67,10 @@ class Autoencoder(keras.Model):
         if isinstance(input_shape, dict):
             input_shape = input_shape["first"]
         shape = observation_shape(input_shape)
-        encoder = self.build_encoder(shape) if self.encoder is None else self.encoder
-        self.encoder = self.finish_encoder(encoder, shape)
-        self.decoder = self.build_decoder(shape) if self.decoder is None else self.decoder
+        with networks.made_with(self.dtype_policy):
+            encoder = self.build_encoder(shape) if self.encoder is None else self.encoder
+            self.encoder = self.finish_encoder(encoder, shape)
+            self.decoder = self.build_decoder(shape) if self.decoder is None else self.decoder
         self.check_networks(
             networks.run_encoder(self.encoder, keras.Input(shape)),
             self.decoder(keras.Input((self.latent_dim,))),
@@ -95,7 +97,7 @@ class Autoencoder(keras.Model):
                 "preprocessing=source.preprocessing."
             )
         if not self.built:
-            with backend.strategy_scope(self):
+            with replicas.strategy_scope(self):
                 self.build((None, *self.preprocessing.shape))
         return self.preprocessing
 
@@ -134,11 +136,9 @@ class Autoencoder(keras.Model):
             raise UsageError(f"Expected codes of shape (n, {self.latent_dim}); got {codes.shape}.")
 
         def run(batch: Tensor) -> Tensor:
-            decoded = ops.cast(self.decoder(batch, training=False), "float32")
-            return decoded if preprocessing.kind == "vector" else ops.sigmoid(decoded)
+            return networks.run_decoder(self.decoder, batch, preprocessing)
 
-        parts = _in_batches(codes)
-        return preprocessing.restore(np.concatenate([backend.infer(run, part) for part in parts]))
+        return np.concatenate([backend.infer(run, part) for part in _in_batches(codes)])
 
     def active_latents(self, observations: Any) -> np.ndarray:
         """The indices of the latents whose variance over `observations` is above 0.01."""
@@ -148,6 +148,7 @@ class Autoencoder(keras.Model):
         preprocessing = self.ready().get_config() if self.preprocessing else None
         return {name: getattr(self, name) for name in options.defaults(type(self))} | {
             "name": self.name,
+            "dtype": self.dtype_policy.name,
             "encoder": keras.saving.serialize_keras_object(self.encoder),
             "decoder": keras.saving.serialize_keras_object(self.decoder),
             "preprocessing": preprocessing,

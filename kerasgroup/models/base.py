@@ -1,16 +1,18 @@
 """The model that every method extends: the shared step, and `fit` on pairs."""
 
+import math
 from typing import Any, ClassVar, NamedTuple
 
 import keras
 import numpy as np
 from keras import ops
 
-from kerasgroup import backend, networks, optimizers
+from kerasgroup import backend, networks, optimizers, replicas
 from kerasgroup.backend import Logs, Tensor, UpdateGroup
 from kerasgroup.errors import UsageError, check_choice, check_integer, check_number
-from kerasgroup.models import batches
+from kerasgroup.models import batches, changes
 from kerasgroup.models.autoencoder import Autoencoder
+from kerasgroup.models.resident import HoldsData
 
 
 class Changes(NamedTuple):
@@ -20,7 +22,7 @@ class Changes(NamedTuple):
     counts: np.ndarray
 
 
-class PairModel(Autoencoder):
+class PairModel(HoldsData, Autoencoder):
     """An encoder and a decoder that learn from pairs. A method supplies `compute_losses`.
 
     Args:
@@ -35,6 +37,8 @@ class PairModel(Autoencoder):
     logged: ClassVar[tuple[str, ...]] = ()
     # The key that ranks trained models without labels.
     selected_by: ClassVar[str] = "loss"
+    train_function: Any
+    test_function: Any
     # Pairs a step, unless the caller says otherwise.
     default_batch_size: ClassVar[int] = 64
     needs_changed_index: ClassVar[bool] = False
@@ -73,7 +77,7 @@ class PairModel(Autoencoder):
 
     def changed_mask(self, first: Logs, second: Logs) -> Tensor:
         """True on the latents that differ, given the encoder's outputs for both halves."""
-        raise NotImplementedError
+        return changes.by_default(first, second)
 
     def update_groups(self) -> list[UpdateGroup]:
         # A fixed order, whichever network came first, matches a saved optimiser's slots.
@@ -94,30 +98,62 @@ class PairModel(Autoencoder):
 
     def build_optimizers(self) -> None:
         self.ready()
-        with backend.strategy_scope(self):
+        replicas.synchronise_normalisation(self)
+        with replicas.strategy_scope(self):
             for group in self.update_groups():
                 if not group.optimizer.built:
                     group.optimizer.build(group.variables)
 
-    def _prepare(self, x: Any, y: Any = None) -> Any:
-        label_limit = self.latent_dim if self.needs_changed_index else None
-        data = x if y is None else (x, y)
-        data, self.preprocessing = batches.prepare(data, self.preprocessing, label_limit)
+    @property
+    def batch_keys(self) -> tuple[str, ...]:
+        """The parts of a batch that the method may see."""
+        return ("first", "second", "changed_index")[: 3 if self.needs_changed_index else 2]
+
+    def _prepare(self, x: Any, y: Any = None, batch_size: int | None = None) -> Any:
+        count = replicas.count(self)
+        data, self.preprocessing = batches.prepare(
+            x if y is None else (x, y), self.preprocessing, self.batch_keys, self.latent_dim, count
+        )
+        if isinstance(data, dict):
+            batches.check_divides(batch_size or self.default_batch_size, count)
         if not self.compiled:
-            with backend.strategy_scope(self):
+            with replicas.strategy_scope(self):
                 self.compile()
         self.build_optimizers()
         return data
 
     def fit(
-        self, x: Any = None, y: Any = None, batch_size: int | None = None, *args: Any, **kwargs: Any
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        *args: Any,
+        data_on_device: bool | None = None,
+        **kwargs: Any,
     ) -> Any:
-        """As in Keras. Takes a stream of batches, or arrays as (first, second) or a dict."""
+        """As in Keras. Takes a stream of batches, or arrays as (first, second) or a dict.
+
+        Args:
+            data_on_device: for a stream from `datasets.pairs` or `batches`, whether to keep its
+                whole source on the device. By default, on an accelerator if it is under 4 GiB.
+        """
         if kwargs.get("sample_weight") is not None or kwargs.get("class_weight") is not None:
             raise UsageError("Pairs cannot be weighted: drop sample_weight and class_weight.")
-        data = self._prepare(x, y)
+        if kwargs.get("validation_split") and kwargs.get("validation_data") is None:
+            arrays = batches.as_batch(x if y is None else (x, y), self.batch_keys)
+            (x, kwargs["validation_data"]), y = (
+                batches.split(arrays, kwargs["validation_split"]),
+                None,
+            )
+        data = self._prepare(x, y, batch_size)
         if kwargs.get("validation_data") is not None:
-            kwargs["validation_data"] = self._prepare(kwargs["validation_data"])
+            size = kwargs.get("validation_batch_size") or batch_size
+            kwargs["validation_data"] = self._prepare(kwargs["validation_data"], None, size)
+            if isinstance(kwargs["validation_data"], dict):
+                kwargs["validation_batch_size"] = size or self.default_batch_size
+        steps = (kwargs.get("steps_per_epoch") or math.inf) * kwargs.get("epochs", 1)
+        if (rows := self.as_rows(x, data_on_device, steps)) is not None:
+            data = rows
         kwargs.setdefault("shuffle", isinstance(data, dict | keras.utils.PyDataset))
         if isinstance(data, dict) and batch_size is None:
             batch_size = self.default_batch_size
@@ -125,24 +161,38 @@ class PairModel(Autoencoder):
 
     def evaluate(self, x: Any = None, y: Any = None, **kwargs: Any) -> Any:
         # Within `fit`, Keras passes the validation data that was prepared there.
-        is_prepared = kwargs.get("_use_cached_eval_dataset")
-        return super().evaluate(x if is_prepared else self._prepare(x, y), **kwargs)
+        if not kwargs.get("_use_cached_eval_dataset"):
+            x = self._prepare(x, y, kwargs.get("batch_size"))
+            if isinstance(x, dict):
+                kwargs["batch_size"] = kwargs.get("batch_size") or self.default_batch_size
+        return super().evaluate(x, **kwargs)
 
     def train_step(self, *state_and_data: Any) -> Any:
         *state, data = state_and_data
-        return backend.train_step(self, *state, batches.as_batch(data, self.needs_changed_index))
+        batch = self.looked_up(batches.as_batch(data, self.batch_keys), *state)
+        return backend.train_step(self, *state, batch)
 
     def test_step(self, *state_and_data: Any) -> Any:
         *state, data = state_and_data
-        return backend.test_step(self, *state, batches.as_batch(data, self.needs_changed_index))
+        return backend.test_step(self, *state, batches.as_batch(data, self.batch_keys))
+
+    def make_train_function(self, force: bool = False) -> None:
+        if self.train_function is None or force:
+            self.train_function = replicas.step_function(self, self.train_step)
+            super().make_train_function()
+
+    def make_test_function(self, force: bool = False) -> None:
+        if self.test_function is None or force:
+            self.test_function = replicas.step_function(self, self.test_step)
+            super().make_test_function()
 
     def call(self, inputs: Any, training: bool = False) -> Any:
         """The losses of a batch of pairs, or the codes of single observations."""
         preprocessing = self.ready()
         if not isinstance(inputs, dict):
             return self.encoded(inputs, training)["mean"]
-        batch = batches.as_batch(inputs, self.needs_changed_index)
-        for half in ("first", "second"):
+        batch = batches.as_batch(inputs, self.batch_keys)
+        for half in self.batch_keys[:2]:
             batch[half] = networks.scale_inputs(preprocessing, batch[half])
         losses = self.compute_losses(batch, training)
         # Regularisers in a user's own networks.
@@ -167,8 +217,7 @@ class PairModel(Autoencoder):
 
     def mean_losses(self, pairs: Any, steps: int | None = 1000, **kwargs: Any) -> dict[str, float]:
         """The logged losses over `steps` batches, or over all of arrays; the same every time."""
-        if isinstance(pairs, tuple | list | dict):
-            steps, kwargs = None, {"batch_size": self.default_batch_size} | kwargs
+        steps = None if isinstance(pairs, tuple | list | dict | np.ndarray) else steps
         weights = {id(weight) for weight in self.weights}
         noise = [(v, ops.convert_to_numpy(v)) for v in self.variables if id(v) not in weights]
         try:

@@ -2,12 +2,13 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 
+from kerasgroup.datasets.streams import PairBatches
 from kerasgroup.errors import UsageError
 from kerasgroup.preprocessing import Preprocessing
 
@@ -17,16 +18,20 @@ _PAIR = ("first", "second")
 _PEEKED_BATCHES = 16
 
 
-def as_batch(data: Any, with_label: bool) -> Batch:
+def as_batch(data: Any, keys: Sequence[str]) -> Batch:
     """Reads a dict, (first, second), (first, second, changed_index), or (one of those, y).
 
-    Every other key is dropped, so that no factor label reaches a model.
+    Only `keys` are kept, so that no factor label reaches a model. One that needs `first` alone
+    also takes bare observations, or a dict with `image`.
     """
-    keys = (*_PAIR, "changed_index") if with_label else _PAIR
     if isinstance(data, tuple | list) and data and isinstance(data[0], Mapping | tuple | list):
         data = data[0]
     if isinstance(data, tuple | list) and len(data) in (2, 3):
         data = dict(zip((*_PAIR, "changed_index"), data, strict=False))
+    if len(keys) == 1 and hasattr(data, "shape"):
+        data = {"first": data}
+    if isinstance(data, Mapping) and "image" in data:
+        data = {"first": data["image"], **data}
     if not isinstance(data, Mapping):
         raise UsageError(
             "Expected pairs, as (first, second) or a dict with those keys; "
@@ -45,23 +50,32 @@ def to_numpy(values: Any) -> np.ndarray:
 
 @dataclasses.dataclass(frozen=True)
 class BatchChecker:
-    """Checks the values of batches. `label_limit` is None for models that take no label."""
+    """Checks the values of batches, and fills up a last one that the replicas can't share out."""
 
     preprocessing: Preprocessing
-    label_limit: int | None
+    keys: Sequence[str]
+    label_limit: int
+    replicas: int
 
     def __call__(self, data: Any) -> Batch:
-        batch = as_batch(data, self.label_limit is not None)
+        batch = as_batch(data, self.keys)
         batch = {key: self._check(key, to_numpy(values)) for key, values in batch.items()}
         lengths = {key: len(values) for key, values in batch.items()}
         if len(set(lengths.values())) > 1:
             raise UsageError(f"The parts of a batch must have one length; got {lengths}.")
-        return batch
+        if not (length := lengths["first"]) % self.replicas:
+            return batch
+        rows = np.arange(self._filled(length)) % length
+        return {key: values[rows] for key, values in batch.items()}
+
+    def _filled(self, length: Any) -> Any:
+        """The length with the first few rows repeated. A replica without rows gives a NaN loss."""
+        return length + -length % self.replicas
 
     def _check(self, key: str, values: np.ndarray) -> np.ndarray:
         if key in _PAIR:
             return self.preprocessing.check(values)
-        if values.ndim != 1 or not np.isin(values, np.arange(self.label_limit or 0)).all():
+        if values.ndim != 1 or not np.isin(values, np.arange(self.label_limit)).all():
             raise UsageError(
                 f"changed_index must hold one whole number a pair, below latent_dim "
                 f"({self.label_limit}); got shape {values.shape} with values from "
@@ -81,10 +95,32 @@ class BatchChecker:
             return tf.ensure_shape(checked, (tensor.shape[0], *example[key].shape[1:]))
 
         def check(*parts: Any) -> Batch:
-            batch = as_batch(parts if len(parts) > 1 else parts[0], self.label_limit is not None)
+            batch = as_batch(parts if len(parts) > 1 else parts[0], self.keys)
             return {key: check_tensor(key, tensor) for key, tensor in batch.items()}
 
-        return dataset.map(check).prefetch(1)
+        checked = dataset.map(check)
+        if self.replicas > 1:
+            checked = self._for_replicas(checked)
+        return checked.prefetch(1)
+
+    def _for_replicas(self, dataset: Any) -> Any:
+        import tensorflow as tf
+
+        def fill(batch: Batch) -> Any:
+            length = tf.shape(batch["first"])[0]
+            rows = tf.range(self._filled(length)) % length
+            return tf.data.Dataset.from_tensors({key: tf.gather(batch[key], rows) for key in batch})
+
+        # flat_map hides the batch size. Knowing it, a strategy would fill its first replica from
+        # a short batch and leave the last one empty.
+        length, dataset = dataset.cardinality(), dataset.flat_map(fill)
+        if length != tf.data.UNKNOWN_CARDINALITY:
+            dataset = dataset.apply(tf.data.experimental.assert_cardinality(length))
+        options = tf.data.Options()
+        options.experimental_distribute.auto_shard_policy = (
+            tf.data.experimental.AutoShardPolicy.DATA
+        )
+        return dataset.with_options(options)
 
 
 class _CheckedSequence(keras.utils.PyDataset):
@@ -117,8 +153,29 @@ class _CheckedSequence(keras.utils.PyDataset):
             self._batches.on_epoch_end()
 
 
+def check_divides(batch_size: int, replicas: int) -> None:
+    if batch_size % replicas:
+        lower = batch_size - batch_size % replicas
+        raise UsageError(
+            f"The batch size, {batch_size}, is shared by {replicas} devices and must be a multiple "
+            f"of that, such as {lower or replicas}."
+        )
+
+
+def split(arrays: Batch, share: float) -> tuple[Batch, Batch]:
+    """Keras's `validation_split`: the last rows are for validation."""
+    length = len(arrays["first"])
+    if not 0 < (kept := int(length * (1 - share))) < length:
+        raise UsageError(f"validation_split={share} leaves one part of {length} pairs empty.")
+    return {k: v[:kept] for k, v in arrays.items()}, {k: v[kept:] for k, v in arrays.items()}
+
+
 def prepare(
-    data: Any, preprocessing: Preprocessing | None, label_limit: int | None
+    data: Any,
+    preprocessing: Preprocessing | None,
+    keys: Sequence[str],
+    label_limit: int,
+    replicas: int,
 ) -> tuple[Any, Preprocessing]:
     """Returns `data` as checked batches that Keras can iterate, and their preprocessing.
 
@@ -129,20 +186,24 @@ def prepare(
     in_memory = isinstance(data, Mapping | tuple | list | np.ndarray) or keras.ops.is_tensor(data)
     if in_memory:
         peeked = [data]
+    elif isinstance(getattr(data, "stream", None), PairBatches):
+        peeked = [data.stream.at(0)]
     else:
         peeked = list(itertools.islice(data, 1 if preprocessing else _PEEKED_BATCHES))
     if not peeked:
         raise UsageError("The data holds no batches.")
     if preprocessing is None:
-        halves = [half for batch in peeked for half in as_batch(batch, False).values()]
+        halves = [half for batch in peeked for half in as_batch(batch, keys[:2]).values()]
         preprocessing = Preprocessing.from_data([to_numpy(half) for half in halves])
-    check = BatchChecker(preprocessing, label_limit)
+    check = BatchChecker(preprocessing, keys, label_limit, replicas)
     example = check(peeked[0])
     if in_memory:
         return example, preprocessing
+    check_divides(len(as_batch(peeked[0], keys)["first"]), replicas)
     if hasattr(data, "as_numpy_iterator"):
         return check.check_dataset(data, example), preprocessing
     if isinstance(data, Iterator):
+        peeked = [] if isinstance(data, PairBatches) else peeked
         # Keras wants a tuple from a generator.
         return ((check(batch),) for batch in itertools.chain(peeked, data)), preprocessing
     return _CheckedSequence(data, check), preprocessing

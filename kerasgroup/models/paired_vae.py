@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from keras import ops
 
-from kerasgroup import backend, gaussians, networks
+from kerasgroup import gaussians, networks, replicas
 from kerasgroup.backend import Logs, Tensor
 from kerasgroup.errors import UsageError, check_integer, check_number
 from kerasgroup.gaussians import Gaussian
@@ -12,8 +12,6 @@ from kerasgroup.layers import GaussianSampling
 from kerasgroup.models import contrast
 from kerasgroup.models.base import PairModel
 
-# The symmetric KL, in nats, of two equally wide posteriors whose means are √2 widths apart.
-_CHANGED_DIVERGENCE = 1.0
 # Contrastive codes spread about this much wider than the prior.
 _CONTRASTIVE_SCALE = 5.0
 
@@ -84,19 +82,12 @@ class PairedVAE(PairModel):
 
     def _contrastive_start(self, means: list[Tensor]) -> Tensor:
         progress = ops.cast(self.step, "float32") / self.contrastive_steps
-        first, second = (backend.gather_batch(_CONTRASTIVE_SCALE * mean) for mean in means)
+        first, second = (replicas.gather_batch(_CONTRASTIVE_SCALE * mean) for mean in means)
         weights, tolerance = ops.ones((self.latent_dim,)), contrast.tolerance_at(progress)
         contrastive, dependence = contrast.partner_terms(first, second, weights, tolerance)
         loss = contrastive + contrast.INDEPENDENCE * dependence
         # The ELBO is a sum over pixels; this weight outpulls it wherever both have a say.
         return ops.where(progress < 1, self.ready().size * loss, 0.0)
-
-    def changed_mask(self, first: Logs, second: Logs) -> Tensor:
-        halves = ((half["mean"], half["log_variance"]) for half in (first, second))
-        divergences = gaussians.symmetric_kl(*halves)
-        # The midpoint rule alone would find a change in every pair, however alike.
-        stands_out = ops.logical_not(gaussians.below_midpoint(divergences))
-        return ops.logical_and(stands_out, divergences > _CHANGED_DIVERGENCE)
 
 
 def with_doubled_product(presets: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:

@@ -30,11 +30,11 @@ def _import_user_module(name: str) -> ModuleType:
     return importlib.import_module(name)
 
 
-def import_if_present(method: str) -> None:
-    """Lets the module of a `module:Class` register its custom layers with Keras."""
-    if ":" in method:
-        with contextlib.suppress(ModuleNotFoundError):
-            _import_user_module(method.partition(":")[0])
+def user_class_if_present(method: str) -> type[PairModel] | None:
+    """The class of a `module:Class`, whose import also registers its custom layers with Keras."""
+    with contextlib.suppress(UsageError):
+        return method_class(method) if ":" in method else None
+    return None
 
 
 def method_class(method: str) -> type[PairModel]:

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 import keras
 from keras import ops
 
-from kerasgroup import backend, networks
+from kerasgroup import networks, replicas
 from kerasgroup.backend import Logs, Tensor
 from kerasgroup.errors import check_integer, check_number
 from kerasgroup.layers import CodeGate
-from kerasgroup.models import contrast
+from kerasgroup.models import changes, contrast
 from kerasgroup.models.base import PairModel
 
 DEFAULT_STEPS = 2000
@@ -90,13 +90,13 @@ class SparseContrastive(PairModel):
         (gate,) = (layer for layer in self.encoder.layers if isinstance(layer, CodeGate))
         observations = ops.concatenate([batch["first"], batch["second"]])
         own = ops.split(networks.run_encoder(self.encoder, observations, training)["mean"], 2)
-        first, second = (backend.gather_batch(half) for half in own)
+        first, second = (replicas.gather_batch(half) for half in own)
         # Outside training the loss is that of the end of the schedule, so runs can be compared.
         progress = ops.cast(self.step, "float32") / self.steps if training else 1.0
         contrastive, penalty = self._pair_terms(first, second, gate.code_weights(), progress)
 
-        shown = ops.stop_gradient(gate.switch_off(own[0][::_DECODED_EVERY]))
-        targets = batch["first"][::_DECODED_EVERY]
+        shown = ops.stop_gradient(gate.switch_off(first[::_DECODED_EVERY]))
+        targets = replicas.gather_batch(batch["first"])[::_DECODED_EVERY]
         decoded = self.decoder(shown, training=training)
         reconstruction = ops.mean(self.reconstruction_losses(targets, decoded))
         changed = self.changed_mask(*({"mean": gate.switch_off(half)} for half in own))
@@ -124,4 +124,4 @@ class SparseContrastive(PairModel):
         )
 
     def changed_mask(self, first: Logs, second: Logs) -> Tensor:
-        return ops.abs(first["mean"] - second["mean"]) > contrast.TOLERANCE
+        return changes.by_distance(first, second)

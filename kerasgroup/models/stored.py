@@ -34,7 +34,7 @@ class StoredNetworks(keras.Model):
         super().__init__()
         parts = networks.read_config(config)
         self.encoder, self.decoder = parts["encoder"], parts["decoder"]
-        self.preprocessing = parts["preprocessing"]
+        self.preprocessing, self.latent_dim = parts["preprocessing"], parts["latent_dim"]
         self.built = True
 
     def load_own_variables(self, store: Any) -> None:

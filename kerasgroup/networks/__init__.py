@@ -5,6 +5,21 @@ maps latents to logits for images, or to standardised values for vectors.
 """
 
 from kerasgroup.networks.architectures import ARCHITECTURES, decoder, encoder
-from kerasgroup.networks.calling import read_config, run_encoder, scale_inputs
+from kerasgroup.networks.calling import (
+    made_with,
+    read_config,
+    run_decoder,
+    run_encoder,
+    scale_inputs,
+)
 
-__all__ = ["ARCHITECTURES", "decoder", "encoder", "read_config", "run_encoder", "scale_inputs"]
+__all__ = [
+    "ARCHITECTURES",
+    "decoder",
+    "encoder",
+    "made_with",
+    "read_config",
+    "run_decoder",
+    "run_encoder",
+    "scale_inputs",
+]

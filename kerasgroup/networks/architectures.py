@@ -102,7 +102,11 @@ def encoder(
         hidden = _compact_features(make, inputs, shape)
     else:
         hidden = _paper_features(make, inputs, shape, 2 if architecture == "reference" else 4)
-    outputs = {name: make.dense(latent_dim, None, name=f"{name}_head")(hidden) for name in heads}
+    # Half precision would leave a code three digits.
+    outputs = {
+        name: make.dense(latent_dim, None, name=f"{name}_head", dtype="float32")(hidden)
+        for name in heads
+    }
     return keras.Model(inputs, outputs, name="encoder")
 
 

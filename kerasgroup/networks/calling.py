@@ -1,5 +1,7 @@
 """Feeding any encoder, and reading its outputs."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import keras
@@ -36,3 +38,21 @@ def run_encoder(
             f"An encoder must return `mean` and perhaps `log_variance`; got {', '.join(outputs)}."
         )
     return {name: keras.ops.cast(tensor, "float32") for name, tensor in outputs.items()}
+
+
+def run_decoder(decoder: keras.Model, codes: Tensor, preprocessing: Preprocessing) -> Tensor:
+    """Images with values in 0..1, or vectors in their original units."""
+    decoded = keras.ops.cast(decoder(codes, training=False), "float32")
+    is_vector = preprocessing.kind == "vector"
+    return preprocessing.restore(decoded, keras.ops) if is_vector else keras.ops.sigmoid(decoded)
+
+
+@contextlib.contextmanager
+def made_with(policy: Any) -> Iterator[None]:
+    """Layers that are made within this get that precision."""
+    before = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(policy)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)

@@ -4,6 +4,7 @@ Keras's own formats leave out the state of seed generators, which an exact resum
 """
 
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -30,13 +31,23 @@ def _existing(folder: files.PathLike) -> list[Path]:
     return sorted(Path(folder).glob("step_*.npz"))
 
 
+def values(model: PairModel) -> list[np.ndarray]:
+    # Copies, since JAX and PyTorch may write over the memory behind a view.
+    return [np.array(keras.ops.convert_to_numpy(variable)) for variable in _state(model)]
+
+
+def assign(model: PairModel, state: Iterable[np.ndarray]) -> None:
+    for variable, value in zip(_state(model), state, strict=True):
+        variable.assign(value)
+
+
 def save(model: PairModel, folder: files.PathLike) -> None:
     """Raises FloatingPointError, and writes nothing, if any value is not finite."""
-    values = [keras.ops.convert_to_numpy(variable) for variable in _state(model)]
-    if not all(np.isfinite(value).all() for value in values):
+    state = values(model)
+    if not all(np.isfinite(value).all() for value in state):
         raise FloatingPointError("The weights")
     with files.atomic(Path(folder, f"step_{_step(model):010d}.npz")) as path:
-        np.savez(path, *values)
+        np.savez(path, *state)
     for old in _existing(folder)[:-_KEPT]:
         old.unlink()
 
@@ -46,8 +57,7 @@ def restore(model: PairModel, folder: files.PathLike) -> int:
     for newest in _existing(folder)[-1:]:
         try:
             with np.load(newest) as saved:
-                for variable, value in zip(_state(model), saved.values(), strict=True):
-                    variable.assign(value)
+                assign(model, saved.values())
         except (OSError, EOFError, ValueError, zipfile.BadZipFile) as error:
             raise UsageError(
                 f"The checkpoint {newest} is damaged or belongs to other networks ({error}). "

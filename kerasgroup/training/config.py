@@ -15,7 +15,10 @@ def check_unchanged(run: runs.Run, settings: Settings, source: Source) -> None:
     if not run.config_file.exists():
         return
     config = run.config()
-    stored, given = config["settings"], json.loads(files.to_json(settings.flat()))
+    stored, given = (
+        {"precision": "float32"} | config["settings"],
+        json.loads(files.to_json(settings.flat())),
+    )
     differences = [
         f"{name} was {stored[name]!r}, now {value!r}"
         for name, value in given.items()

@@ -41,56 +41,90 @@ def _deferred_signals() -> Iterator[list[int]]:
         raise KeyboardInterrupt
 
 
+class _Recorder:
+    """Keeps one model's history and checkpoints."""
+
+    def __init__(self, model: PairModel, run: runs.Run, step: int) -> None:
+        self.model, self.run, self.saved_step = model, run, step
+        self.history = History(run, ("loss", *model.logged), step)
+
+    def diverged(self, what: str, step: int) -> UsageError:
+        kept = f"The checkpoint of step {self.saved_step:,} is kept. " if self.saved_step else ""
+        return UsageError(
+            f"{what} became NaN or infinite at step {step:,}. {kept}"
+            "Try a lower --learning_rate with another --out."
+        )
+
+    def save(self, step: int) -> None:
+        try:
+            checkpoints.save(self.model, self.run.checkpoints)
+        except FloatingPointError:
+            raise self.diverged("The weights", step) from None
+        self.saved_step = step
+
+
 class _Monitor(keras.callbacks.Callback):
-    """After each step: checks the loss, logs, saves, and stops if a signal came."""
+    """After each call of the step: checks the loss, logs, saves, and stops if a signal came."""
 
-    def __init__(self, run: runs.Run, settings: Settings, step: int, signals: list[int]) -> None:
+    def __init__(
+        self, recorders: dict[str, _Recorder], settings: Settings, step: int, signals: list[int]
+    ) -> None:
         super().__init__()
-        self._run, self._settings, self._signals = run, settings, signals
-        self.step = self.saved_step = step
-
-    def on_train_begin(self, logs: Any = None) -> None:
-        self._history = History(self._run, ("loss", *self.model.logged), self.step)
-        self._bar = progress.bar("Training", self._settings.steps, "step", initial=self.step)
+        self._recorders, self._settings, self._signals = recorders, settings, signals
+        self.step = self._first_step = step
+        self._bar = progress.bar("Training", settings.steps, "step", initial=step)
         self._started = time.monotonic()
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        self.step += 1
-        self._bar.update()
-        if not math.isfinite(logs["loss"]):
-            raise FloatingPointError("The loss")
+        before, self.step = self.step, min(self._first_step + batch + 1, self._settings.steps)
+        self._bar.update(self.step - before)
         stopping = bool(self._signals) or self.step == self._settings.steps
-        if stopping or self.step % self._settings.log_every == 0:
-            self._history.append(self.step, logs, time.monotonic() - self._started)
-            self._bar.set_postfix(loss=f"{logs['loss']:.5g}", refresh=False)
-            # So that each row is the mean since the row before.
-            self.model.reset_metrics()
-        if stopping or self.step % self._settings.checkpoint_every == 0:
-            checkpoints.save(self.model, self._run.checkpoints)
-            self.saved_step = self.step
-        if stopping:
-            self.model.stop_training = True
+        logging, saving = (
+            stopping or self.step // every > before // every
+            for every in (self._settings.log_every, self._settings.checkpoint_every)
+        )
+        # On JAX, reading `self.model` brings the variables up to date.
+        model = self.model if logging or saving else None
+        for prefix, recorder in self._recorders.items():
+            losses = {name.removeprefix(prefix): value for name, value in logs.items()}
+            if not math.isfinite(losses["loss"]):
+                raise recorder.diverged("The loss", self.step)
+            if logging:
+                recorder.history.append(self.step, losses, time.monotonic() - self._started)
+                self._bar.set_postfix(loss=f"{losses['loss']:.5g}", refresh=False)
+            if saving:
+                recorder.save(self.step)
+        if model is not None:
+            model.stop_training = stopping
+            if logging:
+                # So that each row is the mean since the row before.
+                model.reset_metrics()
 
     def close(self) -> None:
-        if hasattr(self, "_bar"):
-            self._bar.close()
-            self._history.close()
+        self._bar.close()
+        for recorder in self._recorders.values():
+            recorder.history.close()
 
 
-def fit(model: PairModel, pairs: PairBatches, settings: Settings, run: runs.Run, step: int) -> None:
-    """Trains a model that has done `step` steps until it has done `settings.steps`."""
-    stream = pairs.starting_at(step).for_backend(settings.backend)
+def fit(
+    model: Any, pairs: PairBatches, settings: Settings, written: dict[str, runs.Run], step: int
+) -> None:
+    """Trains a model that has done `step` steps until it has done `settings.steps`.
+
+    Args:
+        written: the run to write for each prefix of the model's logs; none but on the chief.
+    """
+    stream = pairs.between(step, settings.steps).for_backend(settings.backend)
+    members = getattr(model, "members_by_prefix", {"": model})
+    recorders = {prefix: _Recorder(members[prefix], run, step) for prefix, run in written.items()}
     with _deferred_signals() as signals:
-        with contextlib.closing(_Monitor(run, settings, step, signals)) as monitor:
-            try:
-                steps = settings.steps - step
-                model.fit(stream, steps_per_epoch=steps, callbacks=[monitor], verbose=0)
-            except FloatingPointError as what:
-                kept = f"The checkpoint of step {monitor.saved_step:,} is kept. "
-                raise UsageError(
-                    f"{what} became NaN or infinite at step {monitor.step:,}. "
-                    f"{kept if monitor.saved_step else ''}"
-                    "Try a lower --learning_rate with another --out."
-                ) from None
-        if signals:
+        with contextlib.closing(_Monitor(recorders, settings, step, signals)) as monitor:
+            model.fit(
+                stream,
+                steps_per_epoch=settings.steps - step,
+                callbacks=[monitor],
+                verbose=0,
+                data_on_device=settings.data_on_device,
+            )
+        if signals and written:
             print(f"Saved at step {monitor.step:,}. The same command goes on.", file=sys.stderr)

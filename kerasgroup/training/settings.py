@@ -1,14 +1,27 @@
 """Every setting of a run, resolved from defaults, then the preset, then the user."""
 
 import dataclasses
+import math
 from typing import Any
 
+import keras
+
+from kerasgroup import backend, networks
 from kerasgroup.datasets import Source, samplers, streams
 from kerasgroup.errors import UsageError, check_choice, check_integer
 from kerasgroup.models import PairModel, options, registry
 
 # These leave the weights of any given step as they are. Data is compared by content instead.
-MAY_CHANGE = ("data", "steps", "checkpoint_every", "log_every")
+MAY_CHANGE = (
+    "data",
+    "steps",
+    "checkpoint_every",
+    "log_every",
+    "steps_per_execution",
+    "data_on_device",
+)
+PRECISIONS = ("float32", "mixed_bfloat16", "mixed_float16")
+_ACCELERATOR_STEPS_PER_EXECUTION = 50
 _MAX_STEPS = 2**31 - 1
 
 
@@ -28,6 +41,10 @@ class Settings:
     seed: int = 0
     checkpoint_every: int = 1000
     log_every: int = 100
+    precision: str = "float32"
+    # None lets the hardware decide these two.
+    steps_per_execution: int | None = None
+    data_on_device: bool | None = None
     # The other keyword arguments of the method's class.
     model: dict[str, Any] = dataclasses.field(default_factory=dict)
 
@@ -58,6 +75,16 @@ class Settings:
     def __post_init__(self) -> None:
         for name in ("steps", "checkpoint_every", "log_every"):
             check_integer(name, getattr(self, name), 1, _MAX_STEPS)
+        check_choice("precision", self.precision, PRECISIONS)
+        check_choice("data_on_device", self.data_on_device, (None, True, False))
+        if self.steps_per_execution is not None:
+            check_integer("steps_per_execution", self.steps_per_execution, 1, 10_000)
+
+    def steps_a_call(self) -> int:
+        """Several on an accelerator, where launching a step costs more than running it."""
+        if self.steps_per_execution or not backend.has_accelerator():
+            return self.steps_per_execution or 1
+        return math.gcd(_ACCELERATOR_STEPS_PER_EXECUTION, self.log_every, self.checkpoint_every)
 
     def flat(self) -> dict[str, Any]:
         """All settings in one dict, as `config.json` holds them."""
@@ -75,12 +102,14 @@ class Settings:
             seed=self.seed,
         )
 
-    def make_model(self, source: Source) -> PairModel:
+    def make_model(self, source: Source, in_precision: bool = False) -> PairModel:
+        """A compiled model, in float32 unless `in_precision` asks for that of training."""
         model_class = registry.method_class(self.method)
         # A method takes `seed`, and `steps` if it has a schedule, from the run's own settings.
         settings = self.flat()
         taken = {name: settings[name] for name in options.defaults(model_class)}
-        model = model_class(**taken, preprocessing=source.preprocessing)
+        with networks.made_with(self.precision if in_precision else "float32"):
+            model = model_class(**taken, preprocessing=source.preprocessing)
         if model.needs_changed_index and source.pairing != "factors":
             raise UsageError(
                 f"{self.method} must be told which factor changed, and {source.name} doesn't say. "
@@ -91,6 +120,10 @@ class Settings:
                 f"{self.method} gives each factor its own latent, so latent_dim must be at least "
                 f"{len(source.factor_names)}; got {model.latent_dim}."
             )
-        model.compile()
+        optimizer = model.default_optimizer()
+        if self.precision == "mixed_float16":
+            # In either precision, so that the two forms share their checkpoints.
+            optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
+        model.compile(optimizer, steps_per_execution=self.steps_a_call())
         model.ready()
         return model

@@ -62,7 +62,7 @@ def _losses(model: "PairModel", pairs: streams.PairBatches, settings: Settings) 
     import keras
 
     count = _batch_count(pairs, settings.loss_batches)
-    stream = pairs.starting_at(streams.FRESH_STEP).for_backend(keras.backend.backend())
+    stream = pairs.between(streams.FRESH_STEP).for_backend(keras.backend.backend())
     with progress.bar("Losses", count, "batch", leave=False) as bar:
         advance = keras.callbacks.LambdaCallback(on_test_batch_end=lambda *_, **__: bar.update())
         losses = model.mean_losses(stream, count, callbacks=[advance])

@@ -7,7 +7,6 @@ import numpy as np
 
 from kerasgroup import datasets, environment, files
 from kerasgroup.datasets import description
-from kerasgroup.errors import UsageError
 from kerasgroup.runs import Run
 from kerasgroup.workflows.trained import export
 
@@ -22,6 +21,7 @@ def train(
     method: str = "ada_gvae",
     preset: str | None = None,
     backend: str | None = None,
+    devices: int | None = None,
     image_size: Any = None,
     **given: Any,
 ) -> Run:
@@ -29,40 +29,30 @@ def train(
 
     Args:
         data: anything that `datasets.load` takes.
+        devices: how many GPUs, by default all; without any, how many logical CPU devices.
         given: any setting of the training or of the method, such as `steps`, `k` or `beta`.
     """
     source = datasets.load(data, image_size=image_size)
     backend = environment.select_backend(backend)
-    from kerasgroup.training import checkpoints, config, loop
+    from kerasgroup.models import batches
+    from kerasgroup.training.devices import choose
+    from kerasgroup.training.session import Session
     from kerasgroup.training.settings import Settings
 
+    chosen, run = choose(devices), Run(out)
     settings = Settings.resolve(source, method, preset, backend=backend, **given)
-    # These two check their settings, before anything is written.
-    pairs = settings.batches(source)
-    model = settings.make_model(source)
-    run = Run(out)
-    with run.locked():
-        config.check_unchanged(run, settings, source)
-        step = checkpoints.restore(model, run.checkpoints)
-        model_step = _step_of_model(run)
-        if settings.steps < max(step, model_step):
-            raise UsageError(
-                f"{run.path} has already done {max(step, model_step):,} steps, more than "
-                f"--steps={settings.steps}. Choose another --out for a shorter run."
-            )
-        config.write(run, settings, source, step)
-        if model_step < settings.steps:
-            if step < settings.steps:
-                _say(*description.summary(source, pairs.sampler))
-                _say(*description.warnings(source, pairs.sampler))
-                _say(f"Training {method} with {backend}, from step {step:,}.")
-                loop.fit(model, pairs, settings, run, step)
-            run.set_results_aside(model_step)
-            with files.atomic(run.model_file) as path:
-                model.save(path)
-        else:
-            model.load_weights(run.model_file)
-        _draw(model, source, run)
+    session = Session(run, settings, source)
+    batches.check_divides(settings.batch_size, chosen.replicas)
+    if not chosen.is_chief:
+        session.train(chosen)
+        return run
+    with session.opened():
+        if session.step < settings.steps:
+            _say(*description.summary(source, session.pairs.sampler))
+            _say(*description.warnings(source, session.pairs.sampler))
+            _say(f"Training {method} with {backend} on {chosen}, from step {session.step:,}.")
+        session.train(chosen)
+        _draw(session.finish(), source, run)
         if not environment.is_installed("tensorflow"):
             _say("The SavedModel needs TensorFlow: install it, then run `kerasgroup export`.")
         elif run.saved_model_at(settings.steps) is None:
@@ -73,12 +63,6 @@ def train(
 def _say(*lines: str) -> None:
     for line in lines:
         print(line, file=sys.stderr)
-
-
-def _step_of_model(run: Run) -> int:
-    from kerasgroup.models import stored
-
-    return stored.load_networks(run.model_file).trained_steps if run.model_file.exists() else 0
 
 
 def _draw(model: "PairModel", source: datasets.Source, run: Run) -> None:

@@ -1,0 +1,58 @@
+"""What a SavedModel can be asked. This needs Keras on TensorFlow."""
+
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from kerasgroup import files, networks, runs
+from kerasgroup.export import image_files
+from kerasgroup.models import changes, registry, stored
+
+Outputs = dict[str, tf.Tensor]
+
+
+def write(model_file: files.PathLike, destination: Path, method: str) -> None:
+    own_class = registry.user_class_if_present(method)
+    parts = stored.load_networks(model_file)
+    changed_mask = stored.load(model_file, own_class).changed_mask if own_class else None
+    preprocessing = parts.preprocessing
+    name, dtype = ("vectors", "float32") if preprocessing.kind == "vector" else ("images", "uint8")
+
+    def observations(name: str) -> tf.TensorSpec:
+        return tf.TensorSpec((None, *preprocessing.shape), dtype, name)
+
+    def encode(batch: Any) -> Outputs:
+        return networks.run_encoder(parts.encoder, networks.scale_inputs(preprocessing, batch))
+
+    def encode_bytes(contents: Any) -> Outputs:
+        one = tf.TensorSpec(preprocessing.shape, tf.uint8)
+        return encode(
+            tf.map_fn(
+                lambda file: image_files.read(file, one.shape), contents, fn_output_signature=one
+            )
+        )
+
+    def decode(codes: Any) -> Outputs:
+        return {name: networks.run_decoder(parts.decoder, codes, preprocessing)}
+
+    def compare(first: Any, second: Any) -> Outputs:
+        sizes = tf.shape(first)[0], tf.shape(second)[0]
+        tf.debugging.assert_equal(*sizes, "first and second must hold as many observations")
+        mask = (changed_mask or changes.by_default)(encode(first), encode(second))
+        return {"changed": mask, "count": tf.reduce_sum(tf.cast(mask, tf.int32), axis=1)}
+
+    archive = keras.export.ExportArchive()
+    archive.track(parts.encoder)
+    archive.track(parts.decoder)
+    archive.add_endpoint("serving_default", encode, [observations(name)])
+    if preprocessing.kind != "vector" and preprocessing.shape[2] in (1, 3):
+        contents = tf.TensorSpec((None,), tf.string, "image_bytes")
+        archive.add_endpoint("encode_bytes", encode_bytes, [contents])
+    codes = tf.TensorSpec((None, parts.latent_dim), tf.float32, "codes")
+    archive.add_endpoint("decode", decode, [codes])
+    archive.add_endpoint("compare", compare, [observations("first"), observations("second")])
+    archive.write_out(str(destination), verbose=False)
+    info = {"step": parts.trained_steps, "preprocessing": preprocessing.get_config()}
+    files.write_json(destination / runs.EXPORT_INFO, info)

@@ -1,0 +1,54 @@
+"""Adding a version to a folder in TensorFlow Serving's layout."""
+
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import keras
+
+from kerasgroup import environment, files, runs
+from kerasgroup.errors import UsageError
+
+
+def export(model_file: files.PathLike, folder: files.PathLike, method: str = "") -> Path:
+    """Writes a `.keras` model as the next numbered version in `folder`, and returns its path.
+
+    Args:
+        method: a `module:Class` that, if it can be found, supplies custom layers and `changed`.
+    """
+    environment.require("tensorflow", "Exporting a SavedModel")
+    folder = Path(folder)
+    if keras.backend.backend() != "tensorflow":
+        return folder / _export_elsewhere(model_file, folder, method)
+    from kerasgroup.export import signatures
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=files.PARTIAL_PREFIX, dir=folder) as staging:
+        signatures.write(model_file, written := Path(staging, "model"), method)
+        files.sync(written)
+        newest = max((int(path.name) for path in runs.versions(folder)), default=0)
+        for version in itertools.count(newest + 1):
+            try:
+                return written.rename(folder / str(version))
+            except OSError:
+                # Another export may have taken the number; a rename never replaces its files.
+                if not (folder / str(version)).exists():
+                    raise
+    raise AssertionError("unreachable")
+
+
+def _export_elsewhere(model_file: files.PathLike, folder: Path, method: str) -> str:
+    """JAX would export a graph tied to this platform, and PyTorch none at all."""
+    process = subprocess.run(
+        [sys.executable, "-m", __package__, model_file, folder, method],
+        env=os.environ | {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": ""},
+        capture_output=True,
+        text=True,
+    )
+    if process.returncode:
+        cause = "\n".join(process.stderr.splitlines()[-3:])
+        raise UsageError(f"TensorFlow could not export {model_file}:\n{cause}")
+    return process.stdout.split()[-1]
