@@ -1,5 +1,6 @@
 """Pair samplers: which two rows make up each pair of each training step."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -106,6 +107,11 @@ class HeldOutSampler(TableSampler):
 
 
 PairSampler = GridPairSampler | TableSampler
+
+
+def usable(source: Source, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a run's settings that say how this source is paired."""
+    return {name: settings.get(name) for name in OPTIONS[source.pairing]}
 
 
 def options_for(source: Source, **given: Any) -> dict[str, Any]:

@@ -115,16 +115,17 @@ def _state_of(scope: Any, variables: Sequence[Sequence[Any]]) -> tuple[list[Tens
     return tuple([scope.get_current_value(variable) for variable in part] for part in variables)
 
 
+def jax_variables(model: Any) -> tuple[list[keras.Variable], ...]:
+    """The variables behind the state that Keras passes to a training step on JAX."""
+    slots = model.optimizer.variables
+    return model.trainable_variables, model.non_trainable_variables, slots, model.metrics_variables
+
+
 def _jax_train_step(model: Any, state: Any, batch: Logs) -> tuple[Logs, Any]:
     import jax
 
     groups = model.update_groups()
-    variables = (
-        model.trainable_variables,
-        model.non_trainable_variables,
-        model.optimizer.variables,
-        model.metrics_variables,
-    )
+    variables = jax_variables(model)
 
     def forward(trainable: list[Tensor]) -> tuple[list[Tensor], Any]:
         with _scope(variables, (trainable, *state[1:])) as scope:

@@ -16,9 +16,9 @@ def is_installed(package: str) -> bool:
 
 def usable_cores() -> int:
     """The cores that this process may run on, which in a container can be fewer than exist."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, min(cores or 1, int(limit) if limit.isdecimal() else sys.maxsize))
 
 
 def set_defaults() -> None:

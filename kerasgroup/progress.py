@@ -1,5 +1,6 @@
 """Progress bars that suit both a terminal and a log file."""
 
+import os
 import sys
 from typing import Any
 
@@ -16,5 +17,6 @@ def bar(description: str, total: int | None, unit: str, **options: Any) -> tqdm:
         mininterval=interval,
         maxinterval=2 * interval,
         delay=1,
+        disable=bool(os.environ.get("TQDM_DISABLE")),
         **options,
     )

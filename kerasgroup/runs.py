@@ -31,6 +31,8 @@ class Run:
         self.history_file = self.path / "history.csv"
         self.model_file = self.path / "model.keras"
         self.scores_file = self.path / "scores.json"
+        self.report_file = self.path / "report.html"
+        self.figures = self.path / "figures"
         self.checkpoints = self.path / "checkpoints"
         self.saved_models = self.path / "saved_model"
         self.tensorboard = self.path / "tensorboard"
@@ -68,8 +70,8 @@ class Run:
 
     def set_results_aside(self, step: int) -> None:
         """Moves what describes the model of `step` out of the way of its successor."""
-        for result in (self.scores_file, *self.path.glob("*.png")):
-            if result.is_file():
+        for result in (self.scores_file, self.report_file, self.figures, *self.path.glob("*.png")):
+            if result.exists():
                 folder = self.path / "earlier" / f"step_{step}"
                 folder.mkdir(parents=True, exist_ok=True)
                 result.replace(folder / result.name)

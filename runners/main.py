@@ -9,7 +9,17 @@ from kerasgroup.runners import common
 _MODULES = {"inspect": "inspect.__main__"}
 COMMANDS = {
     name: importlib.import_module(f"kerasgroup.runners.{_MODULES.get(name, name)}")
-    for name in ("demo", "train", "evaluate", "encode", "export", "prepare", "inspect")
+    for name in (
+        "demo",
+        "train",
+        "evaluate",
+        "encode",
+        "export",
+        "prepare",
+        "inspect",
+        "sweep",
+        "report",
+    )
 }
 
 

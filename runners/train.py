@@ -26,6 +26,7 @@ def command(**given: Any) -> None:
     """Trains a model into a run folder. The same command resumes; a larger --steps extends."""
     run = kerasgroup.workflows.train(**given)
     print(f"The model is in {run.path}. Score it with: kerasgroup evaluate --run={run.path}")
+    print(f"See it in {run.report_file}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
-"""The paired ELBO in float64 PyTorch, written from the paper's formulas and sharing no code."""
+"""The objectives in float64 PyTorch, written from the paper's formulas and sharing no code."""
+
+import math
 
 import torch
+from torch.distributions import Normal, kl_divergence
 from torch.nn import functional
 
 
@@ -58,3 +61,62 @@ def paired_elbo(encoder, decoder, batch, noises, *, averaging, adaptive, beta):
     }
     gradients = torch.autograd.grad(losses["loss"], encoder + decoder)
     return {name: loss.item() for name, loss in losses.items()}, [g.numpy() for g in gradients]
+
+
+def judge(weights, latents):
+    for kernel, bias in zip(weights[:-2:2], weights[1:-2:2], strict=True):
+        latents = functional.leaky_relu(latents @ kernel + bias, 0.2)
+    return latents @ weights[-2] + weights[-1]
+
+
+def dip_penalty(mean, variance, lambda_od, second_kind):
+    covariance = torch.cov(mean.T, correction=0) + second_kind * torch.diag(variance.mean(0))
+    diagonal = covariance.diagonal()
+    off_diagonal = (covariance**2).sum() - (diagonal**2).sum()
+    return lambda_od * (off_diagonal + (1 if second_kind else 10) * ((diagonal - 1) ** 2).sum())
+
+
+def baseline(method, networks, halves, noises, order, beta=1.0, gamma=10.0, **settings):
+    """The losses at step 2, and the gradients of all networks in one list."""
+    networks = [
+        [torch.tensor(weight, dtype=torch.float64, requires_grad=True) for weight in weights]
+        for weights in networks
+    ]
+    count = 2 if method == "slow_vae" else 1
+    images = torch.tensor(halves[:count], dtype=torch.float64).flatten(0, 1) / 255
+    mean, variance = encode(networks[0], images)
+    posterior = Normal(mean, variance.sqrt())
+    latents = mean + posterior.scale * torch.cat(list(map(torch.tensor, noises[:count])))
+    logits = decode(networks[1], latents)
+    loss = functional.binary_cross_entropy_with_logits(logits, images, reduction="sum") / len(mean)
+    kl = kl_divergence(posterior, Normal(0.0, 1.0)).sum(1).mean()
+    losses, of_judge = {"reconstruction_loss": loss, "kl_loss": kl}, []
+    if method == "beta_vae":
+        loss = loss + beta * kl
+    elif method == "annealed_vae":
+        loss = loss + gamma * (kl - settings["capacity"] * 2 / settings["annealing_steps"]).abs()
+    elif method == "beta_tcvae":
+        densities = torch.stack([posterior.log_prob(sample) for sample in latents]).exp()
+        ratios = densities.prod(2).sum(1) / densities.sum(1).prod(1)
+        loss = loss + kl + (beta - 1) * ratios.log().mean()
+    elif method.startswith("dip_vae"):
+        loss = loss + kl + dip_penalty(mean, variance, settings["lambda_od"], method.endswith("ii"))
+    elif method == "factor_vae":
+        real, fake = (
+            judge(networks[2], z) for z in (latents, latents.gather(0, torch.tensor(order)))
+        )
+        loss = loss + kl + gamma * (real[:, 0] - real[:, 1]).mean()
+        truth = torch.arange(2).repeat_interleave(len(real))
+        losses["discriminator_loss"] = functional.cross_entropy(torch.cat([real, fake]), truth)
+        of_judge = torch.autograd.grad(losses["discriminator_loss"], networks[2], retain_graph=True)
+    else:
+        change, scale = (mean[:6] - mean[6:]).repeat(2, 1), posterior.scale
+        standard = Normal(0.0, 1.0)
+        # The mean of a folded normal.
+        distance = 2 * scale * standard.log_prob(change / scale).exp()
+        distance = distance + change * (1 - 2 * standard.cdf(-change / scale))
+        cross_entropy = (6 * distance - math.log(3)).sum() / 6
+        loss = 2 * loss + kl + gamma * (cross_entropy - posterior.entropy().sum(1).mean())
+    gradients = [*torch.autograd.grad(loss, networks[0] + networks[1]), *of_judge]
+    values = {name: value.item() for name, value in (losses | {"loss": loss}).items()}
+    return values, [gradient.numpy() for gradient in gradients]

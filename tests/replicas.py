@@ -35,16 +35,16 @@ def outcome(scope, method, steps_per_execution=1, data=None, encoder=lambda: Non
         return np.concatenate([weight.numpy().ravel() for weight in weights])
 
     source = small_source()
+    kerasgroup.models.FactorVAE.discriminator_optimizer = lambda _: keras.optimizers.SGD(0.01)
     with scope():
+        small = {"discriminator_units": 16} if method == "factor_vae" else {}
         model = kerasgroup.models.create(
-            method, seed=0, preprocessing=source.preprocessing, encoder=encoder()
+            method, **small, seed=0, preprocessing=source.preprocessing, encoder=encoder()
         )
         model.ready()
         # Adam would hide a gradient of the wrong size.
-        if hasattr(model, "discriminator"):
-            model.use_discriminator_optimizer(keras.optimizers.SGD(0.01))
-        rate = 1e-5 if method == "annealed_vae" else 1e-3
-        model.compile(keras.optimizers.SGD(rate * 10), steps_per_execution=steps_per_execution)
+        rate = 1e-4 if method == "annealed_vae" else 1e-2
+        model.compile(keras.optimizers.SGD(rate), steps_per_execution=steps_per_execution)
         before = flat(model.trainable_weights)
         if data is None:
             data, options = kerasgroup.datasets.pairs(source, batch_size=12), {"steps_per_epoch": 4}

@@ -13,7 +13,13 @@ IMAGES, _ = small_grid()
 
 @pytest.mark.parametrize("backend", OTHERS)
 def test_layers_and_objectives(backend):
-    files = ("test_layers.py", "test_objective.py", "test_contrastive.py", "test_stepping.py")
+    files = (
+        "test_layers.py",
+        "test_objective.py",
+        "test_contrastive.py",
+        "test_stepping.py",
+        "test_baselines.py",
+    )
     arguments = ["-q", "-p", "no:cacheprovider", "-k", "not slow", *files]
     assert " passed" in python("-m", "pytest", *arguments, backend=backend, cwd=TESTS)
 

@@ -16,6 +16,7 @@ from kerasgroup import workflows
 from kerasgroup.errors import UsageError
 from kerasgroup.evaluation import SavedModelEncoder
 from kerasgroup.runs import Run
+from kerasgroup.study.plans import BASELINES
 
 SAME = {"batch_size": 8, "log_every": 5}
 LONG = SAME | {"steps": 300, "checkpoint_every": 20}
@@ -135,9 +136,15 @@ def test_an_extension_keeps_what_came_before(run, grid_file, undisturbed):
     assert earlier["settings"]["mig"]["step"] == 20
 
 
-@pytest.mark.parametrize("method", ["sparse_contrastive", "ada_gvae"])
+@pytest.mark.parametrize("method", ["sparse_contrastive", "ada_gvae", "slow_vae", *BASELINES])
 def test_schedules_resume_exactly_and_export(method, grid_file, tmp_path):
     options = {"method": method, "preset": "fast", "steps": 40, "checkpoint_every": 15} | SAME
+    if method not in ("sparse_contrastive", "ada_gvae"):
+        options |= {"preset": "paper"}
+    options |= {
+        "factor_vae": {"discriminator_units": 8},
+        "annealed_vae": {"annealing_steps": 35},
+    }.get(method, {})
     whole = workflows.train(grid_file, tmp_path / "whole", **options)
     cut = Run(shutil.copytree(whole.path, tmp_path / "cut"))
     cut.model_file.unlink()

@@ -6,6 +6,7 @@ import pytest
 from support import small_source
 
 from kerasgroup import datasets, models
+from kerasgroup.training import checkpoints, together
 
 SOURCE = small_source()
 
@@ -40,3 +41,22 @@ def test_mixed_precision_follows_float32_with_its_losses_in_float32(method, dtyp
     assert {keras.backend.standardize_dtype(loss.dtype) for loss in losses.values()} == {"float32"}
     assert logs["loss"] == pytest.approx(train(method)[1]["loss"], rel=0.03)
     assert logs["loss"][1] < logs["loss"][0]
+
+
+def test_seeds_trained_together_equal_those_trained_alone():
+    def member(seed):
+        settings = {"seed": seed, "discriminator_units": 4, "preprocessing": SOURCE.preprocessing}
+        model = models.FactorVAE(**settings)
+        model.compile(steps_per_execution=2)
+        return model
+
+    streams = [datasets.batches(SOURCE, batch_size=4, seed=seed) for seed in range(2)]
+    group = together.Together([member(0), member(1)])
+    joined = together.JoinedBatches(streams).for_backend(keras.backend.backend())
+    group.fit(joined, steps_per_epoch=4, data_on_device=True, verbose=0)
+    for seed, stream in enumerate(streams):
+        (alone := member(seed)).fit(stream, steps_per_epoch=4, verbose=0)
+        for ours, expected in zip(
+            *map(checkpoints.values, (group.members[seed], alone)), strict=True
+        ):
+            np.testing.assert_allclose(ours, expected, rtol=1e-4, atol=1e-6)

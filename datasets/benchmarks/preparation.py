@@ -25,6 +25,15 @@ from kerasgroup.files import PathLike
 _DAMAGE = (EOFError, OSError, IndexError, ValueError, struct.error, tarfile.TarError, zlib.error)
 
 
+def _folder(name: str, data_dir: PathLike | None = None) -> Path:
+    root = Path(data_dir or os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets")
+    return root.expanduser() / "kerasgroup" / name
+
+
+def is_prepared(name: str) -> bool:
+    return stores.read(_folder(name)) is not None
+
+
 def prepare(
     name: str,
     source: PathLike | None = None,
@@ -42,7 +51,6 @@ def prepare(
     """
     check_choice("benchmark", name, BENCHMARKS)
     benchmark = BENCHMARKS[name]
-    root = Path(data_dir or os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets")
     paths = None if source is None else local_files(name, Path(source).expanduser())
 
     def fill(folder: Path) -> dict[str, Any]:
@@ -56,7 +64,7 @@ def prepare(
                 raise UsageError(f"Cannot get {name}: {error}\n{instructions(name)}") from error
 
     store = stores.ensure(
-        root.expanduser() / "kerasgroup" / name,
+        _folder(name, data_dir),
         fill,
         lambda store: paths is None or store.facts["verified"],
     )

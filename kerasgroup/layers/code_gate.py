@@ -22,7 +22,9 @@ class CodeGate(keras.layers.Layer):
         super().__init__(**kwargs)
 
     def build(self, input_shape: Any) -> None:
-        self.exponents = self.add_weight(input_shape[-1:], "zeros", name="exponents", autocast=False)
+        self.exponents = self.add_weight(
+            input_shape[-1:], "zeros", name="exponents", autocast=False
+        )
 
     def code_weights(self) -> Tensor:
         return ops.exp(_SPEED * self.exponents)

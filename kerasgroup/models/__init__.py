@@ -2,23 +2,39 @@
 
 from kerasgroup.backend import UpdateGroup
 from kerasgroup.models.adaptive import AdaGVAE, AdaMLVAE
+from kerasgroup.models.annealed_vae import AnnealedVAE
 from kerasgroup.models.base import Changes, PairModel
+from kerasgroup.models.beta_tcvae import BetaTCVAE
+from kerasgroup.models.beta_vae import BetaVAE
+from kerasgroup.models.dip_vae import DIPVAE, DIPVAEII
+from kerasgroup.models.factor_vae import FactorVAE
 from kerasgroup.models.labelled import GVAE, MLVAE
 from kerasgroup.models.paired_vae import PairedVAE
 from kerasgroup.models.registry import METHODS, create
+from kerasgroup.models.slow_vae import SlowVAE
 from kerasgroup.models.sparse_contrastive import SparseContrastive
 from kerasgroup.models.stored import load
+from kerasgroup.models.vae import VAE, UnpairedVAE
 
 __all__ = [
+    "DIPVAE",
+    "DIPVAEII",
     "GVAE",
     "METHODS",
     "MLVAE",
+    "VAE",
     "AdaGVAE",
     "AdaMLVAE",
+    "AnnealedVAE",
+    "BetaTCVAE",
+    "BetaVAE",
     "Changes",
+    "FactorVAE",
     "PairModel",
     "PairedVAE",
+    "SlowVAE",
     "SparseContrastive",
+    "UnpairedVAE",
     "UpdateGroup",
     "create",
     "load",

@@ -41,7 +41,10 @@ class PairModel(HoldsData, Autoencoder):
     test_function: Any
     # Pairs a step, unless the caller says otherwise.
     default_batch_size: ClassVar[int] = 64
+    is_paired: ClassVar[bool] = True
     needs_changed_index: ClassVar[bool] = False
+    # The setting that a sweep tunes, and the values that it tries.
+    published_values: ClassVar[tuple[str | None, tuple[float, ...]]] = (None, ())
     # Settings of the model or of its training, by preset. The first is the default.
     presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": {}}
 
@@ -107,7 +110,7 @@ class PairModel(HoldsData, Autoencoder):
     @property
     def batch_keys(self) -> tuple[str, ...]:
         """The parts of a batch that the method may see."""
-        return ("first", "second", "changed_index")[: 3 if self.needs_changed_index else 2]
+        return ("first", "second", "changed_index")[: 1 + self.is_paired + self.needs_changed_index]
 
     def _prepare(self, x: Any, y: Any = None, batch_size: int | None = None) -> Any:
         count = replicas.count(self)
@@ -220,6 +223,9 @@ class PairModel(HoldsData, Autoencoder):
         steps = None if isinstance(pairs, tuple | list | dict | np.ndarray) else steps
         weights = {id(weight) for weight in self.weights}
         noise = [(v, ops.convert_to_numpy(v)) for v in self.variables if id(v) not in weights]
+        for generator_state, value in noise:
+            # A generator holds its seed and a count of draws, which a saved model starts at 0.
+            generator_state.assign(value * np.array([1, 0], value.dtype))
         try:
             return self.evaluate(pairs, steps=steps, return_dict=True, **{"verbose": 0} | kwargs)
         finally:

@@ -10,8 +10,14 @@ from typing import Any
 from kerasgroup.errors import UsageError, check_choice
 from kerasgroup.models import options
 from kerasgroup.models.adaptive import AdaGVAE, AdaMLVAE
+from kerasgroup.models.annealed_vae import AnnealedVAE
 from kerasgroup.models.base import PairModel
+from kerasgroup.models.beta_tcvae import BetaTCVAE
+from kerasgroup.models.beta_vae import BetaVAE
+from kerasgroup.models.dip_vae import DIPVAE, DIPVAEII
+from kerasgroup.models.factor_vae import FactorVAE
 from kerasgroup.models.labelled import GVAE, MLVAE
+from kerasgroup.models.slow_vae import SlowVAE
 from kerasgroup.models.sparse_contrastive import SparseContrastive
 
 METHODS: dict[str, type[PairModel]] = {
@@ -20,6 +26,13 @@ METHODS: dict[str, type[PairModel]] = {
     "gvae": GVAE,
     "mlvae": MLVAE,
     "sparse_contrastive": SparseContrastive,
+    "slow_vae": SlowVAE,
+    "beta_vae": BetaVAE,
+    "annealed_vae": AnnealedVAE,
+    "factor_vae": FactorVAE,
+    "beta_tcvae": BetaTCVAE,
+    "dip_vae_i": DIPVAE,
+    "dip_vae_ii": DIPVAEII,
 }
 
 

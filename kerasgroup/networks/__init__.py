@@ -4,7 +4,7 @@ An encoder maps preprocessed inputs to a dict with `mean` and perhaps `log_varia
 maps latents to logits for images, or to standardised values for vectors.
 """
 
-from kerasgroup.networks.architectures import ARCHITECTURES, decoder, encoder
+from kerasgroup.networks.architectures import ARCHITECTURES, decoder, discriminator, encoder
 from kerasgroup.networks.calling import (
     made_with,
     read_config,
@@ -16,6 +16,7 @@ from kerasgroup.networks.calling import (
 __all__ = [
     "ARCHITECTURES",
     "decoder",
+    "discriminator",
     "encoder",
     "made_with",
     "read_config",

@@ -134,6 +134,15 @@ def decoder(shape: Shape, latent_dim: int, architecture: str, seed: int) -> kera
     return keras.Model(latents, images, name="decoder")
 
 
+def discriminator(latent_dim: int, units: int, seed: int) -> keras.Model:
+    """FactorVAE's: from latents to two logits."""
+    make = _Layers("paper", [seed, 2])
+    hidden = latents = keras.Input((latent_dim,))
+    for _ in range(6):
+        hidden = layers.LeakyReLU(0.2)(make.dense(units, None)(hidden))
+    return keras.Model(latents, make.dense(2, None)(hidden), name="discriminator")
+
+
 def _draw_patches(make: _Layers, hidden: Tensor, channels: int) -> Tensor:
     """A patch for each position, as one matrix product; a transposed convolution is slower."""
     _, rows, columns, _ = hidden.shape

@@ -1,5 +1,15 @@
 """Arrays to Matplotlib figures."""
 
+from kerasgroup.plots.charts import changes, curve, distributions, factor_matrix, heat_map
 from kerasgroup.plots.images import pairs, reconstructions, traversals
 
-__all__ = ["pairs", "reconstructions", "traversals"]
+__all__ = [
+    "changes",
+    "curve",
+    "distributions",
+    "factor_matrix",
+    "heat_map",
+    "pairs",
+    "reconstructions",
+    "traversals",
+]

@@ -47,6 +47,7 @@ def write(run: runs.Run, settings: Settings, source: Source, step: int) -> None:
         "settings": settings.flat(),
         "data_fingerprint": source.fingerprint,
         "is_published_data": source.is_published,
+        "data_notes": list(source.notes),
         "schedule": schedule,
         "versions": versions,
     }

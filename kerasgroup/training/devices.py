@@ -138,6 +138,22 @@ def _torch(wanted: int | None) -> Devices:
     return Devices((str(keras.ops.zeros(1).device),))
 
 
+def gpu_count() -> int:
+    """Counted without taking any GPU's memory, which worker processes will need."""
+    if keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        return len(tf.config.list_physical_devices("GPU"))
+    if keras.backend.backend() == "torch":
+        import torch
+
+        return torch.cuda.device_count()
+    import jax
+
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    return jax.local_device_count() if jax.default_backend() == "gpu" else 0
+
+
 def choose(wanted: int | None = None) -> Devices:
     """The first `wanted` GPUs, by default all; without a GPU, that many logical CPU devices."""
     if wanted is not None:

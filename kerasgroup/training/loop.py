@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import keras
@@ -15,7 +15,7 @@ from kerasgroup import progress, runs
 from kerasgroup.datasets.streams import PairBatches
 from kerasgroup.errors import UsageError
 from kerasgroup.models import PairModel
-from kerasgroup.training import checkpoints
+from kerasgroup.training import checkpoints, together
 from kerasgroup.training.history import History
 from kerasgroup.training.settings import Settings
 
@@ -107,16 +107,22 @@ class _Monitor(keras.callbacks.Callback):
 
 
 def fit(
-    model: Any, pairs: PairBatches, settings: Settings, written: dict[str, runs.Run], step: int
+    model: Any, pairs: PairBatches, settings: Settings, written: Sequence[runs.Run], step: int
 ) -> None:
     """Trains a model that has done `step` steps until it has done `settings.steps`.
 
     Args:
-        written: the run to write for each prefix of the model's logs; none but on the chief.
+        written: the model's run, or that of each member of a `Together`; none but on the chief.
     """
     stream = pairs.between(step, settings.steps).for_backend(settings.backend)
-    members = getattr(model, "members_by_prefix", {"": model})
-    recorders = {prefix: _Recorder(members[prefix], run, step) for prefix, run in written.items()}
+    is_group = isinstance(model, together.Together)
+    members, prefixes = (
+        (model.members, together.prefixes(len(written))) if is_group else ([model], [""])
+    )
+    recorders = {
+        prefix: _Recorder(member, run, step)
+        for prefix, member, run in zip(prefixes, members, written, strict=False)
+    }
     with _deferred_signals() as signals:
         with contextlib.closing(_Monitor(recorders, settings, step, signals)) as monitor:
             model.fit(

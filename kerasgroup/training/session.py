@@ -55,7 +55,7 @@ class Session:
         with devices.scope(), devices.reporting_lost_workers():
             trained = self.model if is_plain else self.settings.make_model(self.source, True)
             checkpoints.assign(trained, state)
-            written = {"": self.run} if devices.is_chief else {}
+            written = [self.run] if devices.is_chief else []
             loop.fit(trained, self.pairs, self.settings, written, self.step)
 
     def _agree(self, devices: Devices) -> list[np.ndarray]:

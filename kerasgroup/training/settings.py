@@ -49,6 +49,12 @@ class Settings:
     model: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @classmethod
+    def names(cls, model_class: type[PairModel]) -> list[str]:
+        """Every setting of a run of that method."""
+        own = (field.name for field in dataclasses.fields(cls) if field.name != "model")
+        return list(dict.fromkeys([*own, *options.defaults(model_class)]))
+
+    @classmethod
     def resolve(cls, source: Source, method: str, preset: str | None, **given: Any) -> "Settings":
         model_class = registry.method_class(method)
         preset, of_preset = registry.preset_settings(model_class, preset)
@@ -56,15 +62,16 @@ class Settings:
         defaults = options.defaults(model_class)
         model = {name: value for name, value in defaults.items() if name not in own}
         for name in given:
-            check_choice(f"setting for {method}", name, [*own, *model])
+            check_choice(f"setting for {method}", name, cls.names(model_class))
         chosen: dict[str, Any] = {
             "batch_size": model_class.default_batch_size,
             **model,
             **of_preset,
             **given,
         }
-        usable = [*samplers.OPTIONS[source.pairing], *given]
-        pairing = {name: chosen.get(name) for name in samplers.OPTION_NAMES if name in usable}
+        # A preset's sampler is dropped where it has no use, and the user's is refused.
+        pairing = {name: given[name] for name in samplers.OPTION_NAMES if name in given}
+        pairing |= samplers.usable(source, chosen)
         chosen |= samplers.options_for(source, **pairing) | {"method": method, "preset": preset}
         chosen |= {"data": source.name, "image_size": source.image_size}
         return cls(

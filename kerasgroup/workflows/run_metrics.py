@@ -23,7 +23,7 @@ def create(
     model: "PairModel", source: datasets.Source, trained: dict[str, Any]
 ) -> dict[str, catalogue.Metric]:
     """`trained` holds the run's settings. Pairs are like its own, but the same for every seed."""
-    options: dict[str, Any] = {name: trained.get(name) for name in samplers.OPTIONS[source.pairing]}
+    options = samplers.usable(source, trained)
 
     @functools.cache
     def pairs(seed: int) -> streams.PairBatches:

@@ -1,5 +1,6 @@
 """`scores.json`: results so far, each with the settings that produced it."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,13 @@ def check_writable(path: Path) -> None:
     if path.exists():
         files.read_json(path, "scores", "settings")
     path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def known(path: Path, settings: dict[str, Any]) -> list[str]:
+    """The metrics that were saved with these very settings."""
+    saved = files.read_json(path, "settings")["settings"] if path.exists() else {}
+    wanted = json.loads(files.to_json(settings))
+    return [name for name, own in saved.items() if own == wanted]
 
 
 def add(path: Path, name: str, result: dict[str, Any], settings: dict[str, Any]) -> None:

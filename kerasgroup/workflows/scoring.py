@@ -4,16 +4,20 @@ import dataclasses
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from kerasgroup import metrics as array_metrics
+from kerasgroup.datasets import Source
 from kerasgroup.errors import UsageError
 from kerasgroup.evaluation import Settings, catalogue
 from kerasgroup.files import PathLike
 from kerasgroup.runs import Run
-from kerasgroup.workflows import run_metrics, scores_file, subjects
+from kerasgroup.workflows import reporting, run_metrics, scores_file, subjects
+
+if TYPE_CHECKING:
+    from kerasgroup.models import PairModel
 
 Scores = dict[str, catalogue.Result]
 _SHOWN_BESIDE = ("completeness", "informativeness", "mean_test_accuracy")
@@ -56,7 +60,10 @@ def evaluate(
         scored[0].scores_file = Path(out).expanduser()
     if "udr" in (wanted or []):
         _add_udr(scored, settings)
-    results = [_score(subject, wanted, settings, show) for subject in scored]
+    results = [score(subject, wanted, settings, show) for subject in scored]
+    for path, subject in zip(runs, scored, strict=False):
+        if subject.scores_file == Run(path).scores_file and Run(path).report_file.exists():
+            reporting.refresh(Run(path))
     return results if len(results) > 1 else results[0]
 
 
@@ -75,22 +82,27 @@ def _check_combination(
         raise UsageError("Several runs each write their own scores.json, so leave out --out.")
 
 
-def _score(
+def score(
     subject: subjects.Subject,
     wanted: list[str] | None,
     settings: Settings,
-    show: Callable[[str], None],
+    show: Callable[[str], None] = lambda line: None,
+    keep_known: bool = False,
 ) -> Scores:
+    """Computes and saves metrics; with `keep_known`, not those saved with these settings."""
     data, path = subject.representation, subject.scores_file
     names, left_out = catalogue.choose(data, wanted, subject.metrics)
     if path is not None:
         scores_file.check_writable(path)
+    record = subject.origin | dataclasses.asdict(settings)
+    if keep_known and path is not None:
+        names = [name for name in names if name not in scores_file.known(path, record)]
     show(f"Scores of {next(iter(subject.origin.values()))}")
     scores = {}
     for name, result in catalogue.compute(data, names, settings, subject.metrics):
         scores[name] = result
         if path is not None:
-            scores_file.add(path, name, result, subject.origin | dataclasses.asdict(settings))
+            scores_file.add(path, name, result, record)
         beside = "".join(f"  {key} {result[key]:.4f}" for key in _SHOWN_BESIDE if key in result)
         show(f"  {name:<24}{result['score']:>10.4f}{beside}")
     for why in dict.fromkeys(left_out.values()):
@@ -101,23 +113,25 @@ def _score(
     return scores
 
 
-def _add_udr(scored: list[subjects.Subject], settings: Settings) -> None:
-    """Ranks the runs together, and gives each a `udr` metric that reports its own place."""
+def udr_sample(model: "PairModel", source: Source, settings: Settings) -> dict[str, np.ndarray]:
+    """The `mean` codes of rows that are the same for every model, and each latent's `kl`."""
     from kerasgroup import backend, gaussians
 
+    rows = settings.rng("udr").integers(len(source), size=settings.udr_size)
+    posterior = model.posterior(source.observations(rows))
+    if "log_variance" not in posterior:
+        return posterior
+    kl = backend.infer(gaussians.kl_to_prior, (posterior["mean"], posterior["log_variance"]))
+    return {"mean": posterior["mean"], "kl": kl.mean(axis=0)}
+
+
+def _add_udr(scored: list[subjects.Subject], settings: Settings) -> None:
+    """Ranks the runs together, and gives each a `udr` metric that reports its own place."""
     if len({subject.origin["data_fingerprint"] for subject in scored}) > 1:
         raise UsageError("udr needs one dataset, and these runs have several. Choose with --data.")
     source = scored[0].representation.source
-    rows = settings.rng("udr").integers(len(source), size=settings.udr_size)
-    observations = source.observations(rows)
-    posteriors = [subject.model.posterior(observations) for subject in scored if subject.model]
-    kl = [
-        np.mean(backend.infer(gaussians.kl_to_prior, (each["mean"], each["log_variance"])), axis=0)
-        if "log_variance" in each
-        else None
-        for each in posteriors
-    ]
-    means = [each["mean"] for each in posteriors]
+    samples = [udr_sample(subject.model, source, settings) for subject in scored if subject.model]
+    means, kl = ([sample.get(key) for sample in samples] for key in ("mean", "kl"))
     ranking = array_metrics.udr(means, kl, similarity=settings.udr_similarity)
     shared = {key: ranking[key] for key in ("model_scores", "pairwise")}
     shared["runs"] = [subject.origin["run"] for subject in scored]

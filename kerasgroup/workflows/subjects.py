@@ -8,7 +8,7 @@ from kerasgroup import datasets, environment
 from kerasgroup.datasets import loading, npz
 from kerasgroup.errors import UsageError
 from kerasgroup.evaluation import SavedModelEncoder, catalogue
-from kerasgroup.evaluation.representation import Representation
+from kerasgroup.evaluation.representation import Encode, Representation
 from kerasgroup.files import PathLike
 from kerasgroup.runs import Run
 from kerasgroup.workflows import run_metrics
@@ -67,12 +67,16 @@ def from_saved_model(path: PathLike, data: Any) -> Subject:
 
 def from_run(run: Run, data: Any) -> Subject:
     """Scores go through the SavedModel, which is what gets served, wherever there is one."""
-    config = run.finished_config()
     model = load_model(run)
     source = load_data(run, data, model.ready())
-    step = int(model.step.numpy())
-    exported = run.saved_model_at(step) if environment.is_installed("tensorflow") else None
-    encode = SavedModelEncoder(exported) if exported else model.encode
+    exported = environment.is_installed("tensorflow") and run.saved_model_at(
+        int(model.step.numpy())
+    )
+    return from_model(run, model, source, SavedModelEncoder(exported) if exported else model.encode)
+
+
+def from_model(run: Run, model: "PairModel", source: datasets.Source, encode: Encode) -> Subject:
+    config, step = run.finished_config(), int(model.step.numpy())
     return Subject(
         Representation(encode, source),
         {"run": str(run.path), "step": step, **_describe(source)},

@@ -1,17 +1,13 @@
 """`train`: from data and settings to a finished run folder."""
 
 import sys
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from kerasgroup import datasets, environment, files
 from kerasgroup.datasets import description
 from kerasgroup.runs import Run
+from kerasgroup.workflows import reporting
 from kerasgroup.workflows.trained import export
-
-if TYPE_CHECKING:
-    from kerasgroup.models import PairModel
 
 
 def train(
@@ -52,31 +48,16 @@ def train(
             _say(*description.warnings(source, session.pairs.sampler))
             _say(f"Training {method} with {backend} on {chosen}, from step {session.step:,}.")
         session.train(chosen)
-        _draw(session.finish(), source, run)
+        model = session.finish()
         if not environment.is_installed("tensorflow"):
             _say("The SavedModel needs TensorFlow: install it, then run `kerasgroup export`.")
         elif run.saved_model_at(settings.steps) is None:
             export(run)
+        if not run.report_file.exists():
+            reporting.of_run(run, model, source, session.pairs)
     return run
 
 
 def _say(*lines: str) -> None:
     for line in lines:
         print(line, file=sys.stderr)
-
-
-def _draw(model: "PairModel", source: datasets.Source, run: Run) -> None:
-    from kerasgroup import plots
-
-    if source.preprocessing.kind == "vector":
-        return
-    rows = np.random.default_rng(0).integers(len(source), size=500)
-    codes = np.concatenate([model.encode(source.observations(part)) for part in np.split(rows, 5)])
-    originals = source.preprocessing.scaled(source.observations(rows[:10]))
-    figures = {
-        "reconstructions.png": plots.reconstructions(originals, model.decode(codes[:10])),
-        "traversals.png": plots.traversals(model.decode, codes),
-    }
-    for name, figure in figures.items():
-        with files.atomic(run.path / name) as path:
-            figure.savefig(path)

@@ -1,0 +1,50 @@
+"""DIP-VAE-I and II (Kumar et al., 2018)."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from kerasgroup import replicas
+from kerasgroup.backend import Logs, Tensor
+from kerasgroup.errors import check_choice, check_number
+from kerasgroup.gaussians import Gaussian
+from kerasgroup.models.vae import UnpairedVAE
+
+_DIAGONAL_FACTORS = {"i": 10.0, "ii": 1.0}
+
+
+@keras.saving.register_keras_serializable("kerasgroup")
+class DIPVAE(UnpairedVAE):
+    """loss = reconstruction + KL + a weighted squared distance of a covariance from the identity.
+
+    Args:
+        variant: "i" takes the covariance of the means, and "ii" that of the samples.
+        lambda_od: the weight off the diagonal. On it, "i" has ten times that, and "ii" the same.
+    """
+
+    logged = (*UnpairedVAE.logged, "covariance_loss")
+    published_values = ("lambda_od", (1, 2, 5, 10, 20, 50))
+
+    def __init__(self, *, variant: str = "i", lambda_od: float = 10.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        check_choice("variant", variant, _DIAGONAL_FACTORS)
+        check_number("lambda_od", lambda_od)
+        self.variant, self.lambda_od = variant, lambda_od
+
+    def regulariser(self, posterior: Gaussian, latents: Tensor, kl: Tensor) -> Logs:
+        mean, log_variance = map(replicas.gather_batch, posterior)
+        centred, identity = mean - ops.mean(mean, axis=0), ops.eye(self.latent_dim)
+        count = ops.cast(ops.shape(mean)[0], "float32")
+        covariance = ops.matmul(ops.transpose(centred), centred) / count
+        if self.variant == "ii":
+            covariance = covariance + identity * ops.mean(ops.exp(log_variance), axis=0)
+        weights = self.lambda_od * (1 + identity * (_DIAGONAL_FACTORS[self.variant] - 1))
+        penalty = ops.sum(weights * ops.square(covariance - identity))
+        return {"loss": kl + penalty, "covariance_loss": penalty}
+
+
+@keras.saving.register_keras_serializable("kerasgroup")
+class DIPVAEII(DIPVAE):
+    def __init__(self, *, variant: str = "ii", **kwargs: Any) -> None:
+        super().__init__(variant=variant, **kwargs)

@@ -1,0 +1,64 @@
+"""The figures of a run that need its model and its data."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+
+from kerasgroup import files, metrics, plots
+from kerasgroup.datasets import Source
+from kerasgroup.datasets.streams import FRESH_STEP, PairBatches
+from kerasgroup.errors import UsageError
+from kerasgroup.evaluation.representation import Representation
+from kerasgroup.plots.images import traversal_frames
+from kerasgroup.report import page
+from kerasgroup.runs import Run
+
+if TYPE_CHECKING:
+    from kerasgroup.models import PairModel
+
+_SAMPLE, _SHOWN = 1000, 10
+_FRAMES, _MOST_ANIMATED = 15, 16
+
+
+def draw(run: Run, model: "PairModel", source: Source, pairs: PairBatches) -> None:
+    rows = np.random.default_rng(0).integers(len(source), size=_SAMPLE)
+    codes = Representation(model.encode, source).codes(rows)
+    batch = pairs.at(FRESH_STEP)
+    first, second = (batch[half][:_SHOWN] for half in ("first", "second"))
+    scaled = source.preprocessing.scaled
+    page.save(plots.pairs(scaled(first), scaled(second)), run.figures / "pairs.png")
+    page.save(plots.changes(model.changed(first, second).mask), run.figures / "changes.svg")
+    if source.factor_names:
+        _draw_information(run, codes, source.factors(rows), source.factor_names)
+    if source.preprocessing.kind == "vector":
+        return
+    rebuilt = plots.reconstructions(
+        scaled(source.observations(rows[:_SHOWN])), model.decode(codes[:_SHOWN])
+    )
+    page.save(rebuilt, run.path / "reconstructions.png")
+    page.save(plots.traversals(model.decode, codes), run.path / "traversals.png")
+    varying = max(1, int((codes.std(axis=0) > 0).sum()))
+    latents, frames = traversal_frames(model.decode, codes, _FRAMES, min(varying, _MOST_ANIMATED))
+    for latent, own in zip(latents, frames, strict=True):
+        _animate(own, run.figures / f"latent_{latent:04d}.png")
+
+
+def _draw_information(
+    run: Run, codes: np.ndarray, factors: np.ndarray, names: tuple[str, ...]
+) -> None:
+    try:
+        matrix = metrics.mig(codes, factors)["mutual_information"]
+    except UsageError:
+        return  # Such as a factor with too many classes, which `evaluate` will name.
+    title = "Mutual information, in nats"
+    page.save(plots.factor_matrix(matrix, names, title), run.figures / "information.svg")
+
+
+def _animate(frames: np.ndarray, path: Path) -> None:
+    """There and back, as an animated PNG."""
+    frames = frames if frames.shape[-1] == 3 else frames.mean(axis=-1)
+    there = [Image.fromarray(np.rint(255 * frame).astype(np.uint8)) for frame in frames]
+    with files.atomic(path) as staged:
+        there[0].save(staged, save_all=True, append_images=there[1:] + there[-2:0:-1], duration=120)

@@ -1,0 +1,87 @@
+"""A run's page, from the files in its folder."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+from kerasgroup import files, plots
+from kerasgroup.errors import UsageError
+from kerasgroup.report import page
+from kerasgroup.report.page import Image, Section
+from kerasgroup.runs import Run
+
+
+def _curves(run: Run) -> list[Image]:
+    """Drawn once, since the history of a finished model doesn't change."""
+    if not run.history_file.exists():
+        return []
+    with run.history_file.open() as stream:
+        header, *rows = csv.reader(stream)
+    try:
+        history = {name: [float(row[i]) for row in rows] for i, name in enumerate(header)}
+    except (ValueError, IndexError) as error:
+        raise UsageError(f"{run.history_file} is damaged ({error}).") from error
+    images = [Image(run.figures / f"curve_{name}.svg", name) for name in header[1:-1]]
+    for image in images:
+        if not image.path.exists():
+            page.save(plots.curve(history, image.description), image.path)
+    return images
+
+
+def _scores(run: Run, content: dict[str, Any]) -> Section:
+    if not content["scores"]:
+        return Section("Scores", [f"None yet. Run: kerasgroup evaluate --run={run.path}"])
+    table: list[list[str]] = [["Metric", "Score", "Also"]]
+    for name, result in content["scores"].items():
+        further = {k: v for k, v in result.items() if isinstance(v, float) and v != result["score"]}
+        also = [f"{key.replace('_', ' ')} {value:.3f}" for key, value in further.items()]
+        if name == "dci":
+            also.append(f"booster {content['settings'][name]['booster']}")
+        table.append([name, f"{result['score']:.3f}", "\n".join(also)])
+    return Section("Scores", table=table)
+
+
+def write(run: Run) -> Path:
+    config = run.finished_config()
+    settings = config["settings"]
+    content: dict[str, Any] = {"scores": {}}
+    if run.scores_file.exists():
+        content = files.read_json(run.scores_file, "scores", "settings")
+    if dci := content["scores"].get("dci"):
+        names = content["settings"]["dci"]["factor_names"]
+        figure = plots.factor_matrix(dci["importance"], names, "DCI's importance")
+        page.save(figure, run.figures / "importance.svg")
+    tiles = [
+        Image(path, f"latent {int(path.stem.removeprefix('latent_'))}", "tile")
+        for path in sorted(run.figures.glob("latent_*.png"))
+    ]
+    pictured = {
+        "What each latent does": (
+            "One latent moves through the values it takes in the data, and the others stay.",
+            [*tiles, Image(run.path / "traversals.png", "Traversals", "sheet")],
+        ),
+        "Factors by latents": (
+            "A disentangled latent has one dark cell in its row.",
+            [Image(run.figures / f"{name}.svg", name) for name in ("information", "importance")],
+        ),
+        "What changes within pairs": (
+            "Sample pairs from left to right, and the latents that change in each.",
+            [
+                Image(run.figures / "pairs.png", "Pairs", "sheet"),
+                Image(run.figures / "changes.svg", "Changes"),
+            ],
+        ),
+        "Reconstructions": (
+            "Each input above what the decoder makes of its code.",
+            [Image(run.path / "reconstructions.png", "Reconstructions", "sheet")],
+        ),
+        "Training": ("Each point is a mean over the steps since the one before.", _curves(run)),
+    }
+    summary = f"{settings['method']} on {settings['data']}, after {settings['steps']:,} steps."
+    sections = [Section("", [summary, *config.get("data_notes", ())]), _scores(run, content)]
+    for title, (text, images) in pictured.items():
+        if drawn := [image for image in images if image.path.exists()]:
+            sections.append(Section(title, [text], drawn))
+    given = [(name, value) for name, value in settings.items() if value is not None]
+    sections.append(Section("Settings", table=[("Name", "Value"), *given]))
+    return page.write(run.report_file, f"Run {run.path.resolve().name}", sections)

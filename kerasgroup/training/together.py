@@ -1,0 +1,98 @@
+"""Several models in one compiled step, so that an accelerator has enough to do."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+
+from kerasgroup.backend import Logs, jax_variables
+from kerasgroup.datasets.streams import Batch, PairBatches
+from kerasgroup.models import PairModel
+from kerasgroup.models.resident import HoldsData
+
+
+def prefixes(count: int) -> list[str]:
+    return [f"{index}/" for index in range(count)]
+
+
+def _joined(parts: Sequence[Logs]) -> Logs:
+    named = zip(prefixes(len(parts)), parts, strict=True)
+    return {prefix + key: value for prefix, part in named for key, value in part.items()}
+
+
+class JoinedBatches(PairBatches):
+    """The batches of several streams of one source, under prefixed keys."""
+
+    def __init__(
+        self, streams: Sequence[PairBatches], start: int = 0, stop: int | None = None
+    ) -> None:
+        super().__init__(streams[0].source, streams[0].sampler, start, stop)
+        self._streams = streams
+
+    def rows_at(self, step: int) -> Batch:
+        return _joined([stream.rows_at(step) for stream in self._streams])
+
+    def at(self, step: int) -> Batch:
+        return _joined([stream.at(step) for stream in self._streams])
+
+    def between(self, start: int, stop: int | None = None) -> "JoinedBatches":
+        return JoinedBatches(self._streams, start, stop)
+
+
+class Together(HoldsData):
+    """Gives each compiled member its own batch, and so the updates that it would make alone."""
+
+    def __init__(self, members: Sequence[PairModel]) -> None:
+        super().__init__()
+        self.members = list(members)
+        for member in members:
+            member.build_optimizers()
+        # As the model's own, these reach JAX's step.
+        self._slots = [slot for member in members for slot in member.optimizer.variables]
+        self.built = True
+        # Keras wants an optimiser. This one has nothing to move.
+        idle = keras.optimizers.SGD()
+        idle.build([])
+        self.compile(idle, steps_per_execution=members[0].steps_per_execution)
+
+    @property
+    def metrics(self) -> list[keras.metrics.Metric]:
+        return [metric for member in self.members for metric in member.metrics]
+
+    def fit(
+        self, stream: Any, steps_per_epoch: int, data_on_device: bool | None, **kwargs: Any
+    ) -> Any:
+        rows = self.as_rows(stream, data_on_device, steps_per_epoch * len(self.members))
+        if rows is None and isinstance(stream, PairBatches):
+            rows = ((batch,) for batch in stream)
+        data = stream if rows is None else rows
+        return super().fit(data, steps_per_epoch=steps_per_epoch, shuffle=False, **kwargs)
+
+    def train_step(self, *state_and_data: Any) -> Any:
+        *state, data = state_and_data
+        joined = self.looked_up(data[0] if isinstance(data, tuple) else data, *state)
+        batches = [
+            {
+                key.removeprefix(prefix): value
+                for key, value in joined.items()
+                if key.startswith(prefix)
+            }
+            for prefix in prefixes(len(self.members))
+        ]
+        if not state:
+            return _joined([m.train_step(b) for m, b in zip(self.members, batches, strict=True)])
+        flatten, logs = keras.tree.flatten, []
+        values = dict(zip(map(id, flatten(jax_variables(self))), flatten(state[0]), strict=True))
+
+        def state_of(model: keras.Model) -> Any:
+            return tuple(
+                [values[id(variable)] for variable in part] for part in jax_variables(model)
+            )
+
+        for member, batch in zip(self.members, batches, strict=True):
+            own_logs, updated = member.train_step(state_of(member), batch)
+            values.update(
+                zip(map(id, flatten(jax_variables(member))), flatten(updated), strict=True)
+            )
+            logs.append(own_logs)
+        return _joined(logs), state_of(self)

@@ -1,0 +1,50 @@
+"""What a released version stored opens whole. Its code comes from this repository's history."""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+from support import TESTS, python
+
+from kerasgroup import workflows
+from kerasgroup.evaluation import SavedModelEncoder
+
+# The commit of each run format.
+RELEASES = {1: "bbfaa66"}
+
+
+@pytest.mark.parametrize("commit", RELEASES.values())
+def test_released_runs_open_and_go_on(commit, grid_file, tmp_path):
+    archive = subprocess.run(["git", "archive", commit], cwd=TESTS.parent, capture_output=True)
+    if archive.returncode:
+        pytest.skip("this copy has no git history")
+    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=tmp_path, check=True)
+    methods = ("ada_gvae", "sparse_contrastive")
+    script = f"""
+import os, shutil, kerasgroup
+from kerasgroup.workflows import encode, evaluate, train
+assert kerasgroup.__file__.startswith(os.getcwd())
+for method in {methods}:
+    train({str(grid_file)!r}, method, method=method, steps=3, batch_size=8)
+    encode(method, out=method + ".npz")
+    evaluate(method, metrics="mig")
+    shutil.copytree(method, method + "_longer")
+    train({str(grid_file)!r}, method + "_longer", method=method, steps=5, batch_size=8)
+    encode(method + "_longer", out=method + "_longer.npz")
+"""
+    python("-c", script, cwd=tmp_path)
+    for method in methods:
+        run, codes = tmp_path / method, np.load(tmp_path / f"{method}.npz")["codes"]
+        np.testing.assert_allclose(workflows.encode(run), codes, atol=1e-5)
+        served = SavedModelEncoder(workflows.export(run))(np.load(grid_file)["images"])
+        np.testing.assert_allclose(served, codes, atol=1e-5)
+        workflows.evaluate(run, metrics="selection_loss", loss_batches=1)
+        assert list(json.loads((run / "scores.json").read_text())["scores"]) == [
+            "mig",
+            "selection_loss",
+        ]
+        assert "mig" in workflows.report(run).read_text()
+        workflows.train(grid_file, run, method=method, steps=5, batch_size=8)
+        longer = np.load(tmp_path / f"{method}_longer.npz")["codes"]
+        np.testing.assert_allclose(workflows.encode(run), longer, atol=1e-3)
