@@ -1,13 +1,21 @@
 """Process-wide choices that must be made before Keras or TensorFlow is imported."""
 
+import ctypes
 import importlib.util
 import os
+import platform
 import sys
 import warnings
 
 from kerasgroup.errors import UsageError, check_choice
 
 BACKENDS = ("tensorflow", "jax", "torch")
+_MALLOPT = {
+    "M_TRIM_THRESHOLD": (-1, 1 << 30),
+    "M_MMAP_THRESHOLD": (-3, 1 << 30),
+    # A thread's own arena can't hold a block of over 64 MB.
+    "M_ARENA_MAX": (-8, 1),
+}
 
 
 def is_installed(package: str) -> bool:
@@ -34,6 +42,18 @@ def set_defaults() -> None:
     if not is_installed("tensorflow"):
         for backend in filter(is_installed, BACKENDS):
             os.environ.setdefault("KERAS_BACKEND", backend)
+
+
+def keep_freed_memory() -> None:
+    """Asks glibc to keep up to a gigabyte for reuse, unless the user has tuned it.
+
+    JAX and PyTorch allocate each step's activations afresh. Handed back to the system every
+    time, that memory costs a third of the step in page faults.
+    """
+    is_tuned = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
+    if platform.libc_ver()[0] == "glibc" and not is_tuned:
+        for parameter, value in _MALLOPT.values():
+            ctypes.CDLL(None).mallopt(parameter, value)
 
 
 def select_backend(name: str | None) -> str:

@@ -24,7 +24,7 @@ FLAGS.other_settings()
 
 def command(**given: Any) -> None:
     """Trains a model into a run folder. The same command resumes; a larger --steps extends."""
-    run = kerasgroup.workflows.train(**given)
+    run = kerasgroup.workflows.train(**given, owns_process=True)
     print(f"The model is in {run.path}. Score it with: kerasgroup evaluate --run={run.path}")
     print(f"See it in {run.report_file}")
 

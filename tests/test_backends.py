@@ -19,6 +19,7 @@ def test_layers_and_objectives(backend):
         "test_contrastive.py",
         "test_stepping.py",
         "test_baselines.py",
+        "test_kernels.py",
     )
     arguments = ["-q", "-p", "no:cacheprovider", "-k", "not slow", *files]
     assert " passed" in python("-m", "pytest", *arguments, backend=backend, cwd=TESTS)

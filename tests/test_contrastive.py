@@ -138,3 +138,16 @@ def test_slow_theorem_one():
     paired, *unpaired = example["run"](epochs=2, seed=0).values()
     assert paired.min() > 0.97
     assert all(matched.mean() < 0.85 for matched in unpaired)
+
+
+def test_with_sparsity_a_change_is_judged_by_each_codes_usual_one():
+    rng = np.random.default_rng(0)
+    first = rng.normal(size=(512, 4)).astype(np.float32)
+    second = first + 0.02 * (rng.integers(4, size=(512, 1)) == np.arange(4))
+    model = models.SparseContrastive(sparsity=0.1, latent_dim=4, steps=8, seed=0)
+    model.fit((first, second), verbose=0)
+    assert (model.mean_square_change.numpy() < 1).all()
+    moves = np.abs(model.encode(first) - model.encode(second))
+    model.mean_square_change.assign((moves**2).mean(axis=0))
+    expected = moves > np.sqrt((moves**2).mean(axis=0)) / 2
+    assert expected.any() and np.mean(model.changed(first, second).mask == expected) > 0.999

@@ -8,15 +8,23 @@ import tensorflow as tf
 
 from kerasgroup import files, networks, runs
 from kerasgroup.export import image_files
-from kerasgroup.models import changes, registry, stored
+from kerasgroup.models import PairModel, changes, registry, stored
 
 Outputs = dict[str, tf.Tensor]
 
 
 def write(model_file: files.PathLike, destination: Path, method: str) -> None:
-    own_class = registry.user_class_if_present(method)
+    own_class = registry.class_if_present(method)
     parts = stored.load_networks(model_file)
-    changed_mask = stored.load(model_file, own_class).changed_mask if own_class else None
+    changed_mask, archive = changes.by_default, keras.export.ExportArchive()
+    own_class = own_class or registry.BY_SAVED_NAME.get(parts.class_name)
+    if own_class and own_class.changed_mask is not PairModel.changed_mask:
+        whole = stored.load(model_file, own_class)
+        changed_mask = whole.changed_mask
+        of_networks = set(map(id, [*whole.encoder.weights, *whole.decoder.weights]))
+        archive.add_variable_collection(
+            "of_the_method", [v.value for v in whole.weights if id(v) not in of_networks]
+        )
     preprocessing = parts.preprocessing
     name, dtype = ("vectors", "float32") if preprocessing.kind == "vector" else ("images", "uint8")
 
@@ -40,10 +48,9 @@ def write(model_file: files.PathLike, destination: Path, method: str) -> None:
     def compare(first: Any, second: Any) -> Outputs:
         sizes = tf.shape(first)[0], tf.shape(second)[0]
         tf.debugging.assert_equal(*sizes, "first and second must hold as many observations")
-        mask = (changed_mask or changes.by_default)(encode(first), encode(second))
+        mask = changed_mask(encode(first), encode(second))
         return {"changed": mask, "count": tf.reduce_sum(tf.cast(mask, tf.int32), axis=1)}
 
-    archive = keras.export.ExportArchive()
     archive.track(parts.encoder)
     archive.track(parts.decoder)
     archive.add_endpoint("serving_default", encode, [observations(name)])

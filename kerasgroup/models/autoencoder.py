@@ -1,21 +1,26 @@
 """An encoder and a decoder with their preprocessing: building, using and saving them."""
 
+import functools
 import random
+import types
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from kerasgroup import backend, networks, replicas
+from kerasgroup import backend, kernels, networks, replicas
 from kerasgroup.backend import Logs, Tensor
 from kerasgroup.errors import MAX_SEED, UsageError, check_choice, check_integer
 from kerasgroup.models import batches, options
+from kerasgroup.networks import lanes
 from kerasgroup.preprocessing import Preprocessing, observation_shape
 
 MAX_LATENTS = 1024
 _ACTIVE_VARIANCE = 0.01
-_INFERENCE_BATCH = 256
+# A batch whose activations stay in a core's cache.
+_INFERENCE_VALUES, _MOST_INFERENCE_ROWS = 64 * 64 * 64 * 3, 1024
 
 
 class Autoencoder(keras.Model):
@@ -52,6 +57,8 @@ class Autoencoder(keras.Model):
         self.encoder: Any = encoder
         self.decoder: Any = decoder
         self.preprocessing = preprocessing
+        # Boxed, so that Keras doesn't take it for a part of the model.
+        self._compiled = types.SimpleNamespace(encoder=None, run=None)
 
     def build_encoder(self, shape: tuple[int, ...]) -> keras.Model:
         return networks.encoder(shape, self.latent_dim, self.architecture, self.seed)
@@ -114,14 +121,27 @@ class Autoencoder(keras.Model):
         decoded = ops.cast(decoded, "float32")
         if self.ready().kind == "vector":
             return 0.5 * ops.sum(ops.square(decoded - targets), axis=1)
-        # The usual form with max and abs has the wrong gradient at a logit of exactly zero.
-        return ops.sum(ops.softplus(decoded) - decoded * targets, axis=(1, 2, 3))
+        return kernels.cross_entropies(decoded, targets)
+
+    def encode_parts(self, parts: Sequence[Tensor], training: bool) -> Logs:
+        """The encoder's outputs for all rows of one or two scaled batches, such as both halves."""
+        parts = lanes.cut(parts, lanes.count(self, self.encoder))
+        outputs = [networks.run_encoder(self.encoder, part, training) for part in parts]
+        return {name: ops.concatenate([part[name] for part in outputs]) for name in outputs[0]}
 
     def posterior(self, observations: Any) -> dict[str, np.ndarray]:
         """The encoder's `mean` and, where it has one, `log_variance`, as arrays."""
-        check = self.ready().check
-        parts = _in_batches(batches.to_numpy(observations))
-        outputs = [backend.infer(self.encoded, check(part)) for part in parts]
+        preprocessing = self.ready()
+        if self._compiled.encoder is not self.encoder:
+            self._compiled.encoder = self.encoder
+            self._compiled.run = backend.compiled(self.encoded, self.encoder)
+        run = (
+            functools.partial(backend.infer, self.encoded)
+            if self.run_eagerly
+            else self._compiled.run
+        )
+        parts = _in_batches(batches.to_numpy(observations), preprocessing.size)
+        outputs = backend.map_batches(lambda part: run(preprocessing.check(part)), parts)
         return {name: np.concatenate([part[name] for part in outputs]) for name in outputs[0]}
 
     def encode(self, observations: Any) -> np.ndarray:
@@ -138,7 +158,8 @@ class Autoencoder(keras.Model):
         def run(batch: Tensor) -> Tensor:
             return networks.run_decoder(self.decoder, batch, preprocessing)
 
-        return np.concatenate([backend.infer(run, part) for part in _in_batches(codes)])
+        parts = _in_batches(codes, preprocessing.size)
+        return np.concatenate([backend.infer(run, part) for part in parts])
 
     def active_latents(self, observations: Any) -> np.ndarray:
         """The indices of the latents whose variance over `observations` is above 0.01."""
@@ -162,7 +183,8 @@ class Autoencoder(keras.Model):
         return model
 
 
-def _in_batches(array: np.ndarray) -> list[np.ndarray]:
+def _in_batches(array: np.ndarray, values_each: int) -> list[np.ndarray]:
     if not array.ndim or not len(array):
         raise UsageError(f"Expected a batch with at least one row; got shape {array.shape}.")
-    return np.split(array, range(_INFERENCE_BATCH, len(array), _INFERENCE_BATCH))
+    rows = int(np.clip(_INFERENCE_VALUES // values_each, 1, _MOST_INFERENCE_ROWS))
+    return np.split(array, range(rows, len(array), rows))

@@ -45,6 +45,8 @@ class PairModel(HoldsData, Autoencoder):
     needs_changed_index: ClassVar[bool] = False
     # The setting that a sweep tunes, and the values that it tries.
     published_values: ClassVar[tuple[str | None, tuple[float, ...]]] = (None, ())
+    # Settings that a run on frames takes in place of the defaults.
+    for_sequences: ClassVar[dict[str, Any]] = {}
     # Settings of the model or of its training, by preset. The first is the default.
     presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": {}}
 

@@ -10,8 +10,8 @@ from kerasgroup.models import contrast
 _CHANGED_DIVERGENCE = 1.0
 
 
-def by_distance(first: Logs, second: Logs) -> Tensor:
-    return ops.abs(first["mean"] - second["mean"]) > contrast.TOLERANCE
+def by_distance(first: Logs, second: Logs, least: Tensor = contrast.TOLERANCE) -> Tensor:
+    return ops.abs(first["mean"] - second["mean"]) > least
 
 
 def by_divergence(first: Logs, second: Logs) -> Tensor:

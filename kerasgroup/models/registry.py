@@ -7,6 +7,8 @@ import sys
 from types import ModuleType
 from typing import Any
 
+import keras
+
 from kerasgroup.errors import UsageError, check_choice
 from kerasgroup.models import options
 from kerasgroup.models.adaptive import AdaGVAE, AdaMLVAE
@@ -34,6 +36,7 @@ METHODS: dict[str, type[PairModel]] = {
     "dip_vae_i": DIPVAE,
     "dip_vae_ii": DIPVAEII,
 }
+BY_SAVED_NAME = {keras.saving.get_registered_name(each): each for each in METHODS.values()}
 
 
 def _import_user_module(name: str) -> ModuleType:
@@ -43,10 +46,10 @@ def _import_user_module(name: str) -> ModuleType:
     return importlib.import_module(name)
 
 
-def user_class_if_present(method: str) -> type[PairModel] | None:
-    """The class of a `module:Class`, whose import also registers its custom layers with Keras."""
+def class_if_present(method: str) -> type[PairModel] | None:
+    """The import of a `module:Class` also registers its custom layers with Keras."""
     with contextlib.suppress(UsageError):
-        return method_class(method) if ":" in method else None
+        return method_class(method)
     return None
 
 

@@ -33,6 +33,8 @@ class SparseContrastive(PairModel):
             agree together among unrelated observations.
         pruning: in the second half, the weight of a penalty on w_i · w_j for codes that change
             together within pairs. It moves their weight to one, and switches the others off.
+        sparsity: the weight of a penalty on small changes within pairs, for frames that move
+            by degrees. With it, `changed` judges each code by its usual change.
         steps: the length of training that the schedules are laid out for.
 
     See `PairModel` for the other arguments.
@@ -40,6 +42,7 @@ class SparseContrastive(PairModel):
 
     logged = ("contrastive_loss", "reconstruction_loss", "shared_latents")
     default_batch_size = 128
+    for_sequences: ClassVar[dict[str, Any]] = {"sparsity": 0.1}
     selected_by = "contrastive_loss"
     presets: ClassVar[dict[str, dict[str, Any]]] = {"fast": {"steps": DEFAULT_STEPS}}
 
@@ -48,6 +51,7 @@ class SparseContrastive(PairModel):
         *,
         independence: float = contrast.INDEPENDENCE,
         pruning: float = 0.5,
+        sparsity: float = 0.0,
         steps: int = DEFAULT_STEPS,
         learning_rate: float = 3e-3,
         update_rule: str = "muon",
@@ -56,6 +60,7 @@ class SparseContrastive(PairModel):
     ) -> None:
         check_number("independence", independence)
         check_number("pruning", pruning)
+        check_number("sparsity", sparsity)
         check_integer("steps", steps)
         super().__init__(
             steps=steps,
@@ -64,7 +69,11 @@ class SparseContrastive(PairModel):
             architecture=architecture,
             **kwargs,
         )
-        self.independence, self.pruning = independence, pruning
+        self.independence, self.pruning, self.sparsity = independence, pruning, sparsity
+        if sparsity:
+            self.mean_square_change = self.add_weight(
+                (self.latent_dim,), "ones", trainable=False, autocast=False, aggregation="mean"
+            )
 
     def build_encoder(self, shape: tuple[int, ...]) -> keras.Model:
         return networks.encoder(shape, self.latent_dim, self.architecture, self.seed, ("mean",))
@@ -88,12 +97,17 @@ class SparseContrastive(PairModel):
 
     def compute_losses(self, batch: Logs, training: bool) -> Logs:
         (gate,) = (layer for layer in self.encoder.layers if isinstance(layer, CodeGate))
-        observations = ops.concatenate([batch["first"], batch["second"]])
-        own = ops.split(networks.run_encoder(self.encoder, observations, training)["mean"], 2)
+        own = ops.split(self.encode_parts([batch["first"], batch["second"]], training)["mean"], 2)
         first, second = (replicas.gather_batch(half) for half in own)
         # Outside training the loss is that of the end of the schedule, so runs can be compared.
         progress = ops.cast(self.step, "float32") / self.steps if training else 1.0
         contrastive, penalty = self._pair_terms(first, second, gate.code_weights(), progress)
+
+        if self.sparsity:
+            penalty = penalty + self.sparsity * contrast.creep(first, second)
+        if self.sparsity and training:
+            latest = ops.stop_gradient(ops.mean(ops.square(first - second), axis=0))
+            self.mean_square_change.assign(0.98 * self.mean_square_change + 0.02 * latest)
 
         shown = ops.stop_gradient(gate.switch_off(first[::_DECODED_EVERY]))
         targets = replicas.gather_batch(batch["first"])[::_DECODED_EVERY]
@@ -124,4 +138,7 @@ class SparseContrastive(PairModel):
         )
 
     def changed_mask(self, first: Logs, second: Logs) -> Tensor:
-        return changes.by_distance(first, second)
+        if not self.sparsity:
+            return changes.by_distance(first, second)
+        usual = ops.sqrt(self.mean_square_change)
+        return changes.by_distance(first, second, ops.minimum(usual / 2, contrast.TOLERANCE))

@@ -30,9 +30,9 @@ def load(path: PathLike, *classes: type) -> Any:
 class StoredNetworks(keras.Model):
     """Stands in for any method, with the attribute names under which weights are saved."""
 
-    def __init__(self, config: dict[str, Any]) -> None:
+    def __init__(self, saved: dict[str, Any]) -> None:
         super().__init__()
-        parts = networks.read_config(config)
+        self.class_name, parts = saved["registered_name"], networks.read_config(saved["config"])
         self.encoder, self.decoder = parts["encoder"], parts["decoder"]
         self.preprocessing, self.latent_dim = parts["preprocessing"], parts["latent_dim"]
         self.built = True
@@ -46,6 +46,6 @@ class StoredNetworks(keras.Model):
 def load_networks(path: PathLike) -> StoredNetworks:
     with _reading(path):
         with zipfile.ZipFile(path) as archive:
-            model = StoredNetworks(json.loads(archive.read("config.json"))["config"])
+            model = StoredNetworks(json.loads(archive.read("config.json")))
         model.load_weights(path)
     return model

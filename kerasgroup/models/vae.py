@@ -5,12 +5,13 @@ from typing import Any, ClassVar
 
 from keras import ops
 
-from kerasgroup import gaussians, networks
+from kerasgroup import gaussians
 from kerasgroup.backend import Logs, Tensor
 from kerasgroup.errors import UsageError
 from kerasgroup.gaussians import Gaussian
 from kerasgroup.layers import GaussianSampling
 from kerasgroup.models.base import PairModel
+from kerasgroup.networks import lanes
 
 PUBLISHED_BETAS = ("beta", (1, 2, 4, 6, 8, 16))
 
@@ -38,27 +39,32 @@ class VAE(PairModel):
             raise UsageError("The encoder of a VAE must return (mean, log_variance).")
         super().check_networks(encoded, decoded, shape)
 
-    def posteriors(self, batch: Logs, training: bool) -> tuple[Tensor, list[Gaussian]]:
-        """The observations of all halves that the method sees, and a posterior for each half."""
+    def posteriors(self, batch: Logs, training: bool) -> tuple[list[Tensor], list[Gaussian]]:
+        """The observations and the posteriors of each half that the method sees."""
         halves = [batch[half] for half in self.batch_keys[:2]]
-        observations = ops.concatenate(halves)
-        encoded = networks.run_encoder(self.encoder, observations, training)
+        encoded = self.encode_parts(halves, training)
         parts = (ops.split(encoded[name], len(halves)) for name in ("mean", "log_variance"))
-        return observations, list(zip(*parts, strict=True))
+        return halves, list(zip(*parts, strict=True))
 
     def elbo_terms(
-        self, observations: Tensor, posteriors: Sequence[Gaussian], training: bool
+        self, observations: Sequence[Tensor], posteriors: Sequence[Gaussian], training: bool
     ) -> tuple[Logs, Tensor]:
         """Means over all observations, and the latents that were drawn."""
         # One draw a half keeps each pair's noise the same however the batch is split up.
-        latents = ops.concatenate([self.sampling(posterior) for posterior in posteriors])
-        decoded = self.decoder(latents, training=training)
-        reconstruction = ops.mean(self.reconstruction_losses(observations, decoded))
+        latents = [self.sampling(posterior) for posterior in posteriors]
+        count = lanes.count(self, self.decoder)
+        losses = [
+            self.reconstruction_losses(targets, self.decoder(codes, training=training))
+            for targets, codes in zip(
+                lanes.cut(observations, count), lanes.cut(latents, count), strict=True
+            )
+        ]
+        reconstruction = ops.mean(ops.concatenate(losses))
         kl = ops.mean(ops.sum(sum(map(gaussians.kl_to_prior, posteriors)), axis=1)) / len(
             posteriors
         )
         terms = {"reconstruction_loss": reconstruction, "kl_loss": kl}
-        return terms | {"elbo": -(reconstruction + kl)}, latents
+        return terms | {"elbo": -(reconstruction + kl)}, ops.concatenate(latents)
 
 
 class UnpairedVAE(VAE):

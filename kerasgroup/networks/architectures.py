@@ -10,6 +10,7 @@ from keras import layers, ops
 
 from kerasgroup.backend import Tensor
 from kerasgroup.layers import AmplitudeSpectrum, EdgeStrength
+from kerasgroup.layers.strided import Grow, Shrink
 
 ARCHITECTURES = ("paper", "reference", "compact")
 _PAPER_UNITS = 256
@@ -35,11 +36,11 @@ class _Layers:
 
     def shrink(self, filters: int, kernel: int, stride: int = 2) -> layers.Layer:
         options = self._options("relu")
-        return layers.Conv2D(filters, kernel, stride, "same", "channels_last", **options)
+        return Shrink(filters, kernel, stride, "same", "channels_last", **options)
 
     def grow(self, filters: int, activation: str | None = "relu") -> layers.Layer:
         options = self._options(activation) | {"data_format": "channels_last"}
-        return layers.Conv2DTranspose(filters, 4, 2, "same", **options)
+        return Grow(filters, 4, 2, "same", **options)
 
     def normalised(self, hidden: Tensor, depth: int) -> Tensor:
         """Dense layers normalised per example, so a code never depends on its batch."""

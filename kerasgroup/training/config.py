@@ -10,13 +10,16 @@ from kerasgroup.datasets import Source
 from kerasgroup.errors import UsageError
 from kerasgroup.training.settings import MAY_CHANGE, Settings
 
+# What runs that were stored without these settings used.
+_BEFORE_THEY_EXISTED = {"precision": "float32", "sparsity": 0.0}
+
 
 def check_unchanged(run: runs.Run, settings: Settings, source: Source) -> None:
     if not run.config_file.exists():
         return
     config = run.config()
     stored, given = (
-        {"precision": "float32"} | config["settings"],
+        _BEFORE_THEY_EXISTED | config["settings"],
         json.loads(files.to_json(settings.flat())),
     )
     differences = [

@@ -30,7 +30,7 @@ class History:
     def append(self, step: int, losses: Mapping[str, float], seconds: float) -> None:
         values = ",".join(f"{losses[name]:.7g}" for name in self._columns)
         with self._path.open("a") as stream:
-            stream.write(f"{step},{values},{self.earlier_seconds + seconds:.2f}\n")
+            stream.write(f"{step},{values},{self.earlier_seconds + seconds:.3f}\n")
         if self._board is not None:
             for name in self._columns:
                 self._board.add_scalar(name, losses[name], step)

@@ -67,6 +67,7 @@ class Settings:
             "batch_size": model_class.default_batch_size,
             **model,
             **of_preset,
+            **(model_class.for_sequences if source.pairing == "sequence" else {}),
             **given,
         }
         # A preset's sampler is dropped where it has no use, and the user's is refused.

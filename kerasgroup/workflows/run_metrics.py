@@ -17,6 +17,7 @@ NAMES = ("selection_loss", "active_latents", "changed_latents")
 _SAMPLED_PAIRS = 2000
 # Further passes over a table of pairs would only average out sampling noise.
 _PASSES = 4
+_SPARSE_SHARE = 0.55
 
 
 def create(
@@ -97,8 +98,8 @@ def advice(scores: dict[str, catalogue.Result]) -> str | None:
         return None
     active, changed = (scores[f"{kind}_latents"]["score"] for kind in ("active", "changed"))
     found = f"A pair changes {changed:.1f} of {active} active latents on average"
-    if changed > 0.7 * active:
+    if changed > _SPARSE_SHARE * active:
         return f"{found}, which is not sparse. Use closer pairs, such as a smaller --gap."
     if changed < 0.3:
-        return f"{found}: most differ too little to tell factors apart. Try a larger --gap."
+        return f"{found}: most differ too little for this model. Try a larger --gap."
     return f"{found}, which is sparse."

@@ -19,6 +19,7 @@ def train(
     backend: str | None = None,
     devices: int | None = None,
     image_size: Any = None,
+    owns_process: bool = False,
     **given: Any,
 ) -> Run:
     """Trains, saves, exports and draws a model. Called again, it resumes or extends the run.
@@ -26,17 +27,21 @@ def train(
     Args:
         data: anything that `datasets.load` takes.
         devices: how many GPUs, by default all; without any, how many logical CPU devices.
+        owns_process: allows tuning TensorFlow's threads, which cannot be undone.
         given: any setting of the training or of the method, such as `steps`, `k` or `beta`.
     """
     source = datasets.load(data, image_size=image_size)
     backend = environment.select_backend(backend)
     from kerasgroup.models import batches
+    from kerasgroup.networks import lanes
     from kerasgroup.training.devices import choose
     from kerasgroup.training.session import Session
     from kerasgroup.training.settings import Settings
 
     chosen, run = choose(devices), Run(out)
     settings = Settings.resolve(source, method, preset, backend=backend, **given)
+    if owns_process:
+        lanes.give_each_a_core(source.preprocessing)
     session = Session(run, settings, source)
     batches.check_divides(settings.batch_size, chosen.replicas)
     if not chosen.is_chief:

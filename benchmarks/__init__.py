@@ -1,0 +1,1 @@
+"""Timings beside a peer or a baseline: `python -m benchmarks --help`."""

@@ -1,0 +1,28 @@
+"""Keras's convolutions, with the same weights and results, by quicker routes on a CPU."""
+
+import keras
+from keras import ops
+
+from kerasgroup import kernels
+from kerasgroup.backend import Tensor
+
+
+def _is_usual(layer: keras.layers.Layer) -> bool:
+    layout = (layer.kernel_size, layer.strides, layer.padding, layer.data_format, layer.use_bias)
+    return layout == ((4, 4), (2, 2), "same", "channels_last", True)
+
+
+@keras.saving.register_keras_serializable("kerasgroup")
+class Shrink(keras.layers.Conv2D):
+    def call(self, inputs: Tensor) -> Tensor:
+        weights = map(ops.convert_to_tensor, (self.kernel, self.bias))
+        outputs = kernels.shrink(inputs, *weights) if _is_usual(self) else None
+        return super().call(inputs) if outputs is None else self.activation(outputs)
+
+
+@keras.saving.register_keras_serializable("kerasgroup")
+class Grow(keras.layers.Conv2DTranspose):
+    def call(self, inputs: Tensor, training: bool = False) -> Tensor:
+        kernel, bias = map(ops.convert_to_tensor, (self.kernel, self.bias))
+        outputs = kernels.grow(inputs, kernel, bias, training) if _is_usual(self) else None
+        return super().call(inputs) if outputs is None else self.activation(outputs)
