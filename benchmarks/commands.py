@@ -29,7 +29,8 @@ def whole_commands(bench: Bench) -> None:
     python = (sys.executable, "-m", "kerasgroup", "train")
     timed = {
         "train --help": bench.run(*python, "--help"),
-        "A flag error": bench.run(*python, "--stpes=1", fails=True),
+        "An unknown flag": bench.run(*python, "--stpes=1", fails=True),
+        "A bad value": bench.run(*python, "--data=rooms", "--out=none", "--k=9", fails=True),
     }
     for name in ("64 px colour", "64 px colour, ten times the rows"):
         run, grid = bench.fresh(), bench.grid(name)
@@ -92,7 +93,7 @@ def preparation(bench: Bench) -> None:
 
 
 def short_runs(bench: Bench) -> None:
-    grid, cores, count = bench.grid("64 px colour"), environment.usable_cores(), 6
+    grid, cores, count = bench.grid("64 px colour"), environment.usable_cores(), 8
     flags = {"data": grid, "steps": 50, "preset": "reference"}
     sweep = bench.command(
         "sweep",

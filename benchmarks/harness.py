@@ -8,7 +8,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +25,13 @@ INPUTS = {
     "128 px colour": ((128, 128, 3), (4, 12, 25)),
     "100-feature vectors": ((100,), (40, 24, 50)),
 }
+# A process's peak memory starts from its parent's, so the parent must be small.
+_LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(status, time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
 
 
 class Finished(NamedTuple):
@@ -46,18 +52,13 @@ class Bench:
         environment |= {
             name: str(self.folder / name) for name in ("KERASGROUP_CACHE", "TFDS_DATA_DIR")
         }
-        started = time.perf_counter()
-        with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-            process = subprocess.Popen(
-                list(map(str, command)), env=environment | variables, stdout=out, stderr=errors
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds, process.returncode = time.perf_counter() - started, status
-            out.seek(0), errors.seek(0)
-            if bool(status) != fails:
-                sys.exit(errors.read())
-            busy = usage.ru_utime + usage.ru_stime
-            return Finished(seconds, busy, usage.ru_maxrss / 1e6, out.read())
+        launcher = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+        done = subprocess.run(launcher, env=environment | variables, capture_output=True, text=True)
+        printed, _, last = done.stdout.rstrip().rpartition("\n")
+        status, seconds, busy, kilobytes = map(float, last.split())
+        if bool(status) != fails:
+            sys.exit(done.stderr)
+        return Finished(seconds, busy, kilobytes / 1e6, printed)
 
     def command(self, name: str, **flags: object) -> Finished:
         written = (f"--{flag}={value}" for flag, value in flags.items())

@@ -149,7 +149,7 @@ def create(
 
 
 def _by_factors(source: Source, k: Any, sampler: str, batch_size: int, seed: int) -> PairSampler:
-    count = len(source.factor_names)
+    count = len(source.grid.sizes if source.grid else source.factor_names)
     if count < 2:
         raise UsageError(f"Pairs need at least two factors that vary; {source.name} has one.")
     if k != "random":

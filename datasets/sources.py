@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from kerasgroup.datasets.grid import FactorGrid, value_indices
-from kerasgroup.datasets.stores import Store
+from kerasgroup.datasets.stores import Store, take
 from kerasgroup.errors import UsageError
 from kerasgroup.preprocessing import Preprocessing, chunks
 
@@ -184,7 +184,7 @@ class ArraySource(Source):
         return len(self._observations)
 
     def observations(self, rows: np.ndarray) -> np.ndarray:
-        return self.preprocessing.check(self._observations[rows])
+        return self.preprocessing.check(take(self._observations, rows))
 
     def factors(self, rows: np.ndarray) -> np.ndarray:
         return self._factors[rows]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import mmap
 import os
 import shutil
 import tempfile
@@ -19,6 +20,7 @@ from kerasgroup.preprocessing import is_binary
 FORMAT_VERSION = 1
 MAX_ROWS = 20_000_000
 _SPARE_DISK = 1 << 28
+_LARGE_FILE = 1 << 30
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +65,25 @@ def check_room(folder: Path, size: int) -> None:
             f"The disk of {folder} has {free / 1e9:.1f} GB free, too little for the data "
             f"(another {size / 1e9:.1f} GB at least)."
         )
+
+
+def take(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`array[rows]`, which for a large mapped file first asks the disk for just those rows.
+
+    Otherwise each row that is not in memory waits its turn, and is read with 100 kB around it.
+    """
+    mapping: Any = array
+    while isinstance(mapping, np.ndarray):
+        mapping = mapping.base
+    is_large = array.nbytes > _LARGE_FILE and array.strides[0] >= mmap.PAGESIZE
+    if is_large and array.flags.c_contiguous and hasattr(mapping, "madvise"):
+        first = array.ctypes.data - np.frombuffer(mapping, np.uint8).ctypes.data
+        for start in (
+            first + np.ravel(rows).astype(np.int64) % len(array) * array.strides[0]
+        ).tolist():
+            spare = start % mmap.PAGESIZE
+            mapping.madvise(mmap.MADV_WILLNEED, start - spare, array.strides[0] + spare)
+    return array[rows]
 
 
 def spool(blocks: Iterable[np.ndarray]) -> np.ndarray:

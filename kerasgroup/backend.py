@@ -4,14 +4,10 @@ The steps here ask four things of a model: calling it on a batch gives its losse
 `update_groups` says what each loss moves, `record` logs them, and `step` counts updates.
 """
 
-import contextlib
-import functools
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import keras
-import numpy as np
 from keras import ops
 
 from kerasgroup import environment
@@ -48,53 +44,6 @@ def take_rows(table: keras.Variable, rows: Tensor) -> Tensor:
         # The one gather for which TensorFlow has a GPU kernel on uint8.
         return table.value.sparse_read(rows)
     return ops.convert_to_tensor(table)[rows]
-
-
-def infer(function: Callable[[Any], Any], arrays: Any) -> Any:
-    """Runs `function` from arrays to arrays, recording nothing for gradients."""
-    scope: Any = contextlib.nullcontext()
-    if keras.backend.backend() == "torch":
-        import torch
-
-        scope = torch.no_grad()
-    with scope:
-        outputs = function(keras.tree.map_structure(ops.convert_to_tensor, arrays))
-    return keras.tree.map_structure(ops.convert_to_numpy, outputs)
-
-
-def compiled(function: Callable[[Tensor], Logs], network: keras.Model) -> Callable[[Any], Any]:
-    """Like `infer`, compiled, for a function of one batch and of the network's current weights."""
-    if keras.backend.backend() == "tensorflow":
-        import tensorflow as tf
-
-        graph = tf.function(function, reduce_retracing=True)
-        return lambda batch: {name: value.numpy() for name, value in graph(batch).items()}
-    if keras.backend.backend() == "torch":
-        return functools.partial(infer, function)
-    import jax
-
-    @jax.jit
-    def pure(state: list[Tensor], batch: Tensor) -> Logs:
-        with _scope([network.variables], [state]):
-            return function(batch)
-
-    def run(batch: np.ndarray) -> dict[str, np.ndarray]:
-        # Each length is compiled anew, so there are only powers of two.
-        spare = (1 << (len(batch) - 1).bit_length()) - len(batch)
-        padded = np.concatenate([batch, batch[:spare]]) if spare else batch
-        outputs = pure([variable.value for variable in network.variables], padded)
-        return {name: np.asarray(value)[: len(batch)] for name, value in outputs.items()}
-
-    return run
-
-
-def map_batches(function: Callable[[Any], Any], batches: Sequence[Any]) -> list[Any]:
-    """On TensorFlow, several at a time: whole batches share cores better than operations do."""
-    first = function(batches[0])
-    if keras.backend.backend() != "tensorflow" or len(batches) < 3:
-        return [first, *map(function, batches[1:])]
-    with ThreadPoolExecutor(environment.usable_cores()) as pool:
-        return [first, *pool.map(function, batches[1:])]
 
 
 def _apply(groups: Sequence[UpdateGroup], gradients: Sequence[Sequence[Tensor]]) -> None:

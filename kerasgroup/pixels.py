@@ -38,24 +38,26 @@ def over_white(rgba: Any, xp: Any = np) -> Any:
     return xp.asarray(255 - (ink * alpha + 127) // 255, xp.uint8)
 
 
-def _overlaps(line: Any, new: int, xp: Any) -> Any:
-    """How much of each pixel of `line` lies in each new one, on an axis of length old · new."""
+def _sum_areas(lines: Any, new: int, dtype: Any, xp: Any) -> Any:
+    """From (old, n) to (new, n). Each line counts by its overlap on an axis of length old · new."""
     # Neither `shape` nor `arange` works for a length that a graph doesn't know yet.
-    old, ones = xp.size(line), xp.ones_like(line, xp.int32)
-    new_starts = xp.arange(new, dtype=xp.int32)[:, None] * old
-    old_starts = (xp.cumsum(ones, dtype=xp.int32) - 1) * new
-    shared = xp.minimum(new_starts + old, old_starts + new) - xp.maximum(new_starts, old_starts)
-    return xp.maximum(shared, 0)
+    old, ones = xp.size(lines[:, 0]), xp.ones_like(lines[:, 0], xp.int32)
+    offsets = xp.cumsum(ones[: old // new + 2], dtype=xp.int32) - 1
+    starts = xp.arange(new, dtype=xp.int32)[:, None] * old
+    near = starts // new + offsets
+    overlaps = xp.minimum(starts + old, (near + 1) * new) - xp.maximum(starts, near * new)
+    taken = xp.asarray(xp.take(lines, near, axis=0, mode="clip"), dtype)
+    return xp.matmul(xp.asarray(xp.maximum(overlaps, 0), dtype)[:, None], taken)[:, 0]
 
 
 def resize(image: Any, size: Size, xp: Any = np) -> Any:
     """Stretches a uint8 (height, width, channels) image; each new pixel is its area's mean."""
     height, width, channels = xp.size(image[:, 0, 0]), xp.size(image[0, :, 0]), image.shape[2]
-    down = xp.asarray(_overlaps(image[:, 0, 0], size[0], xp), xp.float32)
-    across = xp.asarray(_overlaps(image[0, :, 0], size[1], xp), xp.float64)
-    rows = xp.matmul(down, xp.asarray(xp.reshape(image, (height, -1)), xp.float32))
-    sums = xp.matmul(across, xp.asarray(xp.reshape(rows, (size[0], -1, channels)), xp.float64))
-    return xp.asarray(xp.floor(sums / xp.asarray(height * width, xp.float64) + 0.5), xp.uint8)
+    rows = _sum_areas(xp.reshape(image, (height, -1)), size[0], xp.float32, xp)
+    columns = xp.transpose(xp.reshape(rows, (size[0], -1, channels)), (1, 0, 2))
+    sums = _sum_areas(xp.reshape(columns, (width, -1)), size[1], xp.float64, xp)
+    means = xp.asarray(xp.floor(sums / xp.asarray(height * width, xp.float64) + 0.5), xp.uint8)
+    return xp.transpose(xp.reshape(means, (size[1], size[0], channels)), (1, 0, 2))
 
 
 def with_channels(images: Any, channels: int, xp: Any = np) -> Any:

@@ -9,16 +9,14 @@ from typing import Any
 
 from absl import flags
 
+from kerasgroup import methods
 from kerasgroup.errors import UsageError
 
 DATA_HELP = (
     "rooms, sprites; a benchmark (dsprites, cars3d, smallnorb, shapes3d, mpi3d_toy, "
     "mpi3d_realistic, mpi3d_real, mpi3d_complex); or a video, folder, CSV, .npz, .npy or HDF5 file."
 )
-METHODS_HELP = (
-    "Choose from sparse_contrastive, ada_gvae, ada_mlvae, gvae, mlvae, slow_vae, beta_vae, "
-    "annealed_vae, factor_vae, beta_tcvae, dip_vae_i, dip_vae_ii, or module:Class."
-)
+METHODS_HELP = f"Choose from {', '.join(methods.CLASSES)}, or module:Class."
 
 
 class Flags:

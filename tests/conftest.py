@@ -10,6 +10,8 @@ from support import small_grid
 from kerasgroup.runners import main
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# These models run for a few steps, so compiling them well would cost more than it saves.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 hypothesis.settings.register_profile(
     "quick", max_examples=25, deadline=None, derandomize=True, database=None
 )

@@ -7,11 +7,11 @@ from support import TESTS
 import kerasgroup
 
 LEVELS = [
-    "errors environment files progress",
+    "errors environment files methods progress",
     "preprocessing pixels",
     "datasets",
     "metrics plots",
-    "backend replicas kernels",
+    "backend inference replicas kernels",
     "gaussians layers networks optimizers",
     "models",
     "runs training export",

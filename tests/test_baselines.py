@@ -29,7 +29,8 @@ def test_losses_and_gradients_match_the_oracle(method, monkeypatch):
         models.FactorVAE, "discriminator_optimizer", lambda _: keras.optimizers.SGD(1.0)
     )
     rng = np.random.default_rng(0)
-    halves = rng.integers(256, size=(2, 6, 16, 16, 2), dtype=np.uint8)
+    # Dark, since with mid-grey the last bias's gradient cancels down to its rounding error.
+    halves = rng.integers(160, size=(2, 6, 16, 16, 2), dtype=np.uint8)
     scaling = Preprocessing((16, 16, 2))
     model = models.create(method, latent_dim=5, seed=1, preprocessing=scaling, **SETTINGS[method])
     model.compile(keras.optimizers.SGD(1.0))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import everything, full_grid, small_grid
 
 from kerasgroup import datasets, workflows
-from kerasgroup.datasets import description, samplers
+from kerasgroup.datasets import description, samplers, stores
 from kerasgroup.errors import UsageError
 
 IMAGES, FACTORS = small_grid()
@@ -115,3 +115,13 @@ def test_frames_out_of_order_draw_a_warning():
 
     assert not warnings(IMAGES)
     assert "in order" in warnings(np.random.default_rng(0).permutation(np.tile(IMAGES.T, 9).T))[0]
+
+
+def test_rows_of_a_large_mapped_file_are_the_right_ones(tmp_path, monkeypatch):
+    monkeypatch.setattr(stores, "_LARGE_FILE", 0)
+    images = np.random.default_rng(0).integers(256, size=(9, 41, 43, 3), dtype=np.uint8)
+    np.save(tmp_path / "a.npy", images)
+    rows = np.array([8, 0, 3, 3, -1])
+    np.testing.assert_array_equal(
+        datasets.load(tmp_path / "a.npy").observations(rows), images[rows]
+    )

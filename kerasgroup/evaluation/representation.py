@@ -12,7 +12,7 @@ from kerasgroup.metrics import validation
 from kerasgroup.metrics.validation import Split
 
 Encode = Callable[[np.ndarray], Any]
-_BATCH_VALUES = 256 * 64 * 64 * 3
+_BATCH_VALUES = 1024 * 64 * 64 * 3
 _MAX_BATCH = 4096
 
 

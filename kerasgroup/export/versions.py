@@ -1,6 +1,5 @@
 """Adding a version to a folder in TensorFlow Serving's layout."""
 
-import itertools
 import os
 import subprocess
 import sys
@@ -29,15 +28,15 @@ def export(model_file: files.PathLike, folder: files.PathLike, method: str = "")
     with tempfile.TemporaryDirectory(prefix=files.PARTIAL_PREFIX, dir=folder) as staging:
         signatures.write(model_file, written := Path(staging, "model"), method)
         files.sync(written)
-        newest = max((int(path.name) for path in runs.versions(folder)), default=0)
-        for version in itertools.count(newest + 1):
+        version = max((int(path.name) for path in runs.versions(folder)), default=0)
+        while True:
+            version += 1
             try:
                 return written.rename(folder / str(version))
             except OSError:
                 # Another export may have taken the number; a rename never replaces its files.
                 if not (folder / str(version)).exists():
                     raise
-    raise AssertionError("unreachable")
 
 
 def _export_elsewhere(model_file: files.PathLike, folder: Path, method: str) -> str:

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerasgroup import backend, kernels, networks, replicas
+from kerasgroup import inference, kernels, networks, replicas
 from kerasgroup.backend import Logs, Tensor
 from kerasgroup.errors import MAX_SEED, UsageError, check_choice, check_integer
 from kerasgroup.models import batches, options
@@ -134,14 +134,14 @@ class Autoencoder(keras.Model):
         preprocessing = self.ready()
         if self._compiled.encoder is not self.encoder:
             self._compiled.encoder = self.encoder
-            self._compiled.run = backend.compiled(self.encoded, self.encoder)
+            self._compiled.run = inference.compiled(self.encoded, self.encoder)
         run = (
-            functools.partial(backend.infer, self.encoded)
+            functools.partial(inference.infer, self.encoded)
             if self.run_eagerly
             else self._compiled.run
         )
         parts = _in_batches(batches.to_numpy(observations), preprocessing.size)
-        outputs = backend.map_batches(lambda part: run(preprocessing.check(part)), parts)
+        outputs = inference.map_batches(lambda part: run(preprocessing.check(part)), parts)
         return {name: np.concatenate([part[name] for part in outputs]) for name in outputs[0]}
 
     def encode(self, observations: Any) -> np.ndarray:
@@ -159,7 +159,7 @@ class Autoencoder(keras.Model):
             return networks.run_decoder(self.decoder, batch, preprocessing)
 
         parts = _in_batches(codes, preprocessing.size)
-        return np.concatenate([backend.infer(run, part) for part in parts])
+        return np.concatenate([inference.infer(run, part) for part in parts])
 
     def active_latents(self, observations: Any) -> np.ndarray:
         """The indices of the latents whose variance over `observations` is above 0.01."""

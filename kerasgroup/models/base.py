@@ -1,18 +1,16 @@
-"""The model that every method extends: the shared step, and `fit` on pairs."""
+"""The model that every method extends: what a method defines, and the shared step."""
 
-import math
 from typing import Any, ClassVar, NamedTuple
 
 import keras
 import numpy as np
 from keras import ops
 
-from kerasgroup import backend, networks, optimizers, replicas
+from kerasgroup import backend, inference, networks, optimizers, replicas
 from kerasgroup.backend import Logs, Tensor, UpdateGroup
 from kerasgroup.errors import UsageError, check_choice, check_integer, check_number
 from kerasgroup.models import batches, changes
-from kerasgroup.models.autoencoder import Autoencoder
-from kerasgroup.models.resident import HoldsData
+from kerasgroup.models.fitting import FitsPairs
 
 
 class Changes(NamedTuple):
@@ -22,7 +20,7 @@ class Changes(NamedTuple):
     counts: np.ndarray
 
 
-class PairModel(HoldsData, Autoencoder):
+class PairModel(FitsPairs):
     """An encoder and a decoder that learn from pairs. A method supplies `compute_losses`.
 
     Args:
@@ -37,12 +35,6 @@ class PairModel(HoldsData, Autoencoder):
     logged: ClassVar[tuple[str, ...]] = ()
     # The key that ranks trained models without labels.
     selected_by: ClassVar[str] = "loss"
-    train_function: Any
-    test_function: Any
-    # Pairs a step, unless the caller says otherwise.
-    default_batch_size: ClassVar[int] = 64
-    is_paired: ClassVar[bool] = True
-    needs_changed_index: ClassVar[bool] = False
     # The setting that a sweep tunes, and the values that it tries.
     published_values: ClassVar[tuple[str | None, tuple[float, ...]]] = (None, ())
     # Settings that a run on frames takes in place of the defaults.
@@ -109,69 +101,6 @@ class PairModel(HoldsData, Autoencoder):
                 if not group.optimizer.built:
                     group.optimizer.build(group.variables)
 
-    @property
-    def batch_keys(self) -> tuple[str, ...]:
-        """The parts of a batch that the method may see."""
-        return ("first", "second", "changed_index")[: 1 + self.is_paired + self.needs_changed_index]
-
-    def _prepare(self, x: Any, y: Any = None, batch_size: int | None = None) -> Any:
-        count = replicas.count(self)
-        data, self.preprocessing = batches.prepare(
-            x if y is None else (x, y), self.preprocessing, self.batch_keys, self.latent_dim, count
-        )
-        if isinstance(data, dict):
-            batches.check_divides(batch_size or self.default_batch_size, count)
-        if not self.compiled:
-            with replicas.strategy_scope(self):
-                self.compile()
-        self.build_optimizers()
-        return data
-
-    def fit(
-        self,
-        x: Any = None,
-        y: Any = None,
-        batch_size: int | None = None,
-        *args: Any,
-        data_on_device: bool | None = None,
-        **kwargs: Any,
-    ) -> Any:
-        """As in Keras. Takes a stream of batches, or arrays as (first, second) or a dict.
-
-        Args:
-            data_on_device: for a stream from `datasets.pairs` or `batches`, whether to keep its
-                whole source on the device. By default, on an accelerator if it is under 4 GiB.
-        """
-        if kwargs.get("sample_weight") is not None or kwargs.get("class_weight") is not None:
-            raise UsageError("Pairs cannot be weighted: drop sample_weight and class_weight.")
-        if kwargs.get("validation_split") and kwargs.get("validation_data") is None:
-            arrays = batches.as_batch(x if y is None else (x, y), self.batch_keys)
-            (x, kwargs["validation_data"]), y = (
-                batches.split(arrays, kwargs["validation_split"]),
-                None,
-            )
-        data = self._prepare(x, y, batch_size)
-        if kwargs.get("validation_data") is not None:
-            size = kwargs.get("validation_batch_size") or batch_size
-            kwargs["validation_data"] = self._prepare(kwargs["validation_data"], None, size)
-            if isinstance(kwargs["validation_data"], dict):
-                kwargs["validation_batch_size"] = size or self.default_batch_size
-        steps = (kwargs.get("steps_per_epoch") or math.inf) * kwargs.get("epochs", 1)
-        if (rows := self.as_rows(x, data_on_device, steps)) is not None:
-            data = rows
-        kwargs.setdefault("shuffle", isinstance(data, dict | keras.utils.PyDataset))
-        if isinstance(data, dict) and batch_size is None:
-            batch_size = self.default_batch_size
-        return super().fit(data, None, batch_size, *args, **kwargs)
-
-    def evaluate(self, x: Any = None, y: Any = None, **kwargs: Any) -> Any:
-        # Within `fit`, Keras passes the validation data that was prepared there.
-        if not kwargs.get("_use_cached_eval_dataset"):
-            x = self._prepare(x, y, kwargs.get("batch_size"))
-            if isinstance(x, dict):
-                kwargs["batch_size"] = kwargs.get("batch_size") or self.default_batch_size
-        return super().evaluate(x, **kwargs)
-
     def train_step(self, *state_and_data: Any) -> Any:
         *state, data = state_and_data
         batch = self.looked_up(batches.as_batch(data, self.batch_keys), *state)
@@ -180,16 +109,6 @@ class PairModel(HoldsData, Autoencoder):
     def test_step(self, *state_and_data: Any) -> Any:
         *state, data = state_and_data
         return backend.test_step(self, *state, batches.as_batch(data, self.batch_keys))
-
-    def make_train_function(self, force: bool = False) -> None:
-        if self.train_function is None or force:
-            self.train_function = replicas.step_function(self, self.train_step)
-            super().make_train_function()
-
-    def make_test_function(self, force: bool = False) -> None:
-        if self.test_function is None or force:
-            self.test_function = replicas.step_function(self, self.test_step)
-            super().make_test_function()
 
     def call(self, inputs: Any, training: bool = False) -> Any:
         """The losses of a batch of pairs, or the codes of single observations."""
@@ -217,7 +136,7 @@ class PairModel(HoldsData, Autoencoder):
         if len(first) != len(second):
             raise UsageError(f"Got {len(first)} first observations and {len(second)} second ones.")
         posteriors = self.posterior(first), self.posterior(second)
-        mask = backend.infer(lambda halves: self.changed_mask(*halves), posteriors)
+        mask = inference.infer(lambda halves: self.changed_mask(*halves), posteriors)
         return Changes(mask, mask.sum(axis=1))
 
     def mean_losses(self, pairs: Any, steps: int | None = 1000, **kwargs: Any) -> dict[str, float]:

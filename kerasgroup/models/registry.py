@@ -9,32 +9,14 @@ from typing import Any
 
 import keras
 
+from kerasgroup import methods
 from kerasgroup.errors import UsageError, check_choice
 from kerasgroup.models import options
-from kerasgroup.models.adaptive import AdaGVAE, AdaMLVAE
-from kerasgroup.models.annealed_vae import AnnealedVAE
 from kerasgroup.models.base import PairModel
-from kerasgroup.models.beta_tcvae import BetaTCVAE
-from kerasgroup.models.beta_vae import BetaVAE
-from kerasgroup.models.dip_vae import DIPVAE, DIPVAEII
-from kerasgroup.models.factor_vae import FactorVAE
-from kerasgroup.models.labelled import GVAE, MLVAE
-from kerasgroup.models.slow_vae import SlowVAE
-from kerasgroup.models.sparse_contrastive import SparseContrastive
 
 METHODS: dict[str, type[PairModel]] = {
-    "ada_gvae": AdaGVAE,
-    "ada_mlvae": AdaMLVAE,
-    "gvae": GVAE,
-    "mlvae": MLVAE,
-    "sparse_contrastive": SparseContrastive,
-    "slow_vae": SlowVAE,
-    "beta_vae": BetaVAE,
-    "annealed_vae": AnnealedVAE,
-    "factor_vae": FactorVAE,
-    "beta_tcvae": BetaTCVAE,
-    "dip_vae_i": DIPVAE,
-    "dip_vae_ii": DIPVAEII,
+    name: getattr(importlib.import_module(f"kerasgroup.models.{module}"), class_name)
+    for name, (module, class_name) in methods.CLASSES.items()
 }
 BY_SAVED_NAME = {keras.saving.get_registered_name(each): each for each in METHODS.values()}
 
@@ -56,7 +38,7 @@ def class_if_present(method: str) -> type[PairModel] | None:
 def method_class(method: str) -> type[PairModel]:
     """The class for a built-in name, or for `module:Class`."""
     if ":" not in method:
-        check_choice("method", method, [*METHODS, "module:Class"])
+        methods.check(method)
         return METHODS[method]
     module, _, name = method.partition(":")
     try:

@@ -15,7 +15,7 @@ from kerasgroup.backend import Tensor
 from kerasgroup.layers.strided import Grow, Shrink
 from kerasgroup.preprocessing import Preprocessing
 
-_MOST_LANES = 4
+_LANES = 4
 _LEAST_VALUES = 32 * 32
 
 
@@ -23,7 +23,7 @@ def available(preprocessing: Preprocessing) -> int:
     is_suited = preprocessing.kind != "vector" and preprocessing.size >= _LEAST_VALUES
     if keras.backend.backend() != "tensorflow" or not is_suited or backend.has_accelerator():
         return 1
-    return max(lanes for lanes in (1, 2, _MOST_LANES) if lanes <= environment.usable_cores())
+    return _LANES if environment.usable_cores() > 1 else 1
 
 
 def _is_built_in(network: Any) -> bool:
@@ -50,9 +50,9 @@ def cut(tensors: Sequence[Tensor], lanes: int) -> list[Tensor]:
     return [part for tensor in tensors for part in ops.split(tensor, each)]
 
 
-def give_each_a_core(preprocessing: Preprocessing) -> None:
+def fill_the_cores(preprocessing: Preprocessing) -> None:
     """Keeps each operation to one thread, if lanes fill every core. It lasts for the process."""
-    if available(preprocessing) == environment.usable_cores() > 1:
+    if available(preprocessing) > 1 and _LANES % environment.usable_cores() == 0:
         import tensorflow as tf
 
         # This fails once TensorFlow has started, and then the usual threads stay.

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from kerasgroup import environment
 from kerasgroup.errors import UsageError
 
@@ -71,7 +73,7 @@ _ONE_AT_A_TIME = threading.Lock()
 def _on_dask_worker(function: Callable[[Any], Any], task: Any) -> Any:
     os.environ.update(ONE_THREAD)
     # A worker may have several threads, and a process has one compiled step.
-    with _ONE_AT_A_TIME:
+    with _ONE_AT_A_TIME, threadpool_limits(1):
         return function(task)
 
 

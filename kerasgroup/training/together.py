@@ -70,7 +70,7 @@ class Together(HoldsData):
 
     def train_step(self, *state_and_data: Any) -> Any:
         *state, data = state_and_data
-        joined = self.looked_up(data[0] if isinstance(data, tuple) else data, *state)
+        joined = self.looked_up(data if isinstance(data, dict) else data[0], *state)
         batches = [
             {
                 key.removeprefix(prefix): value

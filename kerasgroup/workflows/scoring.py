@@ -115,13 +115,13 @@ def score(
 
 def udr_sample(model: "PairModel", source: Source, settings: Settings) -> dict[str, np.ndarray]:
     """The `mean` codes of rows that are the same for every model, and each latent's `kl`."""
-    from kerasgroup import backend, gaussians
+    from kerasgroup import gaussians, inference
 
     rows = settings.rng("udr").integers(len(source), size=settings.udr_size)
     posterior = model.posterior(source.observations(rows))
     if "log_variance" not in posterior:
         return posterior
-    kl = backend.infer(gaussians.kl_to_prior, (posterior["mean"], posterior["log_variance"]))
+    kl = inference.infer(gaussians.kl_to_prior, (posterior["mean"], posterior["log_variance"]))
     return {"mean": posterior["mean"], "kl": kl.mean(axis=0)}
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import filelock
 
-from kerasgroup import datasets, environment, evaluation, files, pixels, progress
+from kerasgroup import datasets, environment, evaluation, files, methods, pixels, progress
 from kerasgroup.datasets import benchmarks, loading
 from kerasgroup.errors import UsageError, check_choice, check_integer
 from kerasgroup.evaluation import catalogue
@@ -51,6 +51,8 @@ def sweep(
     """
     folder = Path(os.path.abspath(os.path.expanduser(out)))
     flags = plans.with_study(study, given)
+    for method in plans.several(flags["methods"]):
+        methods.check(method, flags.get("preset"))
     of_scoring = {field.name for field in dataclasses.fields(evaluation.Settings)} - {"seed"}
     scoring = evaluation.Settings.create(**{k: flags.pop(k) for k in of_scoring & flags.keys()})
     rule = _rule(folder, select, flags.get("seeds", 1))

@@ -3,8 +3,9 @@
 import sys
 from typing import Any
 
-from kerasgroup import datasets, environment, files
-from kerasgroup.datasets import description
+from kerasgroup import datasets, environment, files, methods
+from kerasgroup.datasets import description, samplers
+from kerasgroup.errors import check_integer, check_number
 from kerasgroup.runs import Run
 from kerasgroup.workflows import reporting
 from kerasgroup.workflows.trained import export
@@ -30,7 +31,18 @@ def train(
         owns_process: allows tuning TensorFlow's threads, which cannot be undone.
         given: any setting of the training or of the method, such as `steps`, `k` or `beta`.
     """
+    # These are checked again later, but that comes after seconds of imports, or after a download.
+    methods.check(method, preset)
+    for name in given.keys() & {"steps", "batch_size", "latent_dim", "checkpoint_every"}:
+        check_integer(name, given[name])
+    for name in given.keys() & {"beta", "learning_rate"}:
+        check_number(name, given[name])
     source = datasets.load(data, image_size=image_size)
+    pairing = samplers.options_for(
+        source, **{name: given.get(name) for name in samplers.OPTION_NAMES}
+    )
+    if source.grid is not None:
+        samplers.create(source, **pairing)
     backend = environment.select_backend(backend)
     from kerasgroup.models import batches
     from kerasgroup.networks import lanes
@@ -41,7 +53,7 @@ def train(
     chosen, run = choose(devices), Run(out)
     settings = Settings.resolve(source, method, preset, backend=backend, **given)
     if owns_process:
-        lanes.give_each_a_core(source.preprocessing)
+        lanes.fill_the_cores(source.preprocessing)
     session = Session(run, settings, source)
     batches.check_divides(settings.batch_size, chosen.replicas)
     if not chosen.is_chief:
