@@ -140,14 +140,22 @@ def test_slow_theorem_one():
     assert all(matched.mean() < 0.85 for matched in unpaired)
 
 
-def test_with_sparsity_a_change_is_judged_by_each_codes_usual_one():
+def test_a_change_can_be_judged_by_each_codes_usual_one():
     rng = np.random.default_rng(0)
     first = rng.normal(size=(512, 4)).astype(np.float32)
     second = first + 0.02 * (rng.integers(4, size=(512, 1)) == np.arange(4))
-    model = models.SparseContrastive(sparsity=0.1, latent_dim=4, steps=8, seed=0)
+    model = models.SparseContrastive(relative_changes=True, latent_dim=4, steps=8, seed=0)
     model.fit((first, second), verbose=0)
     assert (model.mean_square_change.numpy() < 1).all()
     moves = np.abs(model.encode(first) - model.encode(second))
     model.mean_square_change.assign((moves**2).mean(axis=0))
     expected = moves > np.sqrt((moves**2).mean(axis=0)) / 2
     assert expected.any() and np.mean(model.changed(first, second).mask == expected) > 0.999
+
+
+def test_one_large_change_creeps_less_than_two_small_ones():
+    still = np.zeros((1, 2), np.float32)
+    one, two = (
+        float(contrast.creep(still, still + move)) for move in np.float32([[1, 0], [0.5, 0.5]])
+    )
+    assert (one, two) == pytest.approx((np.log(11), 2 * np.log(6)))

@@ -118,7 +118,9 @@ def die_once(path):
 
 
 def test_a_local_worker_that_dies_is_replaced(tmp_path):
-    assert [name for _, name in pools.locally(die_once, [tmp_path / "a"], [{}])] == ["a"]
+    assert [name for _, name in pools.locally(die_once, [tmp_path / "a"], [pools.Slot({})])] == [
+        "a"
+    ]
 
 
 def test_a_cluster_gives_the_same_scores_though_a_worker_is_killed(swept, grid_file, tmp_path):

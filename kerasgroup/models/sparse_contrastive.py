@@ -8,7 +8,7 @@ from keras import ops
 
 from kerasgroup import networks, replicas
 from kerasgroup.backend import Logs, Tensor
-from kerasgroup.errors import check_integer, check_number
+from kerasgroup.errors import check_choice, check_integer, check_number
 from kerasgroup.layers import CodeGate
 from kerasgroup.models import changes, contrast
 from kerasgroup.models.base import PairModel
@@ -34,7 +34,9 @@ class SparseContrastive(PairModel):
         pruning: in the second half, the weight of a penalty on w_i · w_j for codes that change
             together within pairs. It moves their weight to one, and switches the others off.
         sparsity: the weight of a penalty on small changes within pairs, for frames that move
-            by degrees. With it, `changed` judges each code by its usual change.
+            by degrees. Where factors jump, it can merge two of them.
+        relative_changes: makes `changed` judge each code by its usual change in training, which
+            between frames may be far below the tolerance.
         steps: the length of training that the schedules are laid out for.
 
     See `PairModel` for the other arguments.
@@ -42,7 +44,7 @@ class SparseContrastive(PairModel):
 
     logged = ("contrastive_loss", "reconstruction_loss", "shared_latents")
     default_batch_size = 128
-    for_sequences: ClassVar[dict[str, Any]] = {"sparsity": 0.1}
+    for_sequences: ClassVar[dict[str, Any]] = {"relative_changes": True}
     selected_by = "contrastive_loss"
     presets: ClassVar[dict[str, dict[str, Any]]] = {"fast": {"steps": DEFAULT_STEPS}}
 
@@ -52,6 +54,7 @@ class SparseContrastive(PairModel):
         independence: float = contrast.INDEPENDENCE,
         pruning: float = 0.5,
         sparsity: float = 0.0,
+        relative_changes: bool = False,
         steps: int = DEFAULT_STEPS,
         learning_rate: float = 3e-3,
         update_rule: str = "muon",
@@ -61,6 +64,7 @@ class SparseContrastive(PairModel):
         check_number("independence", independence)
         check_number("pruning", pruning)
         check_number("sparsity", sparsity)
+        check_choice("relative_changes", relative_changes, (True, False))
         check_integer("steps", steps)
         super().__init__(
             steps=steps,
@@ -70,7 +74,8 @@ class SparseContrastive(PairModel):
             **kwargs,
         )
         self.independence, self.pruning, self.sparsity = independence, pruning, sparsity
-        if sparsity:
+        self.relative_changes = relative_changes
+        if relative_changes:
             self.mean_square_change = self.add_weight(
                 (self.latent_dim,), "ones", trainable=False, autocast=False, aggregation="mean"
             )
@@ -105,7 +110,7 @@ class SparseContrastive(PairModel):
 
         if self.sparsity:
             penalty = penalty + self.sparsity * contrast.creep(first, second)
-        if self.sparsity and training:
+        if self.relative_changes and training:
             latest = ops.stop_gradient(ops.mean(ops.square(first - second), axis=0))
             self.mean_square_change.assign(0.98 * self.mean_square_change + 0.02 * latest)
 
@@ -138,7 +143,7 @@ class SparseContrastive(PairModel):
         )
 
     def changed_mask(self, first: Logs, second: Logs) -> Tensor:
-        if not self.sparsity:
+        if not self.relative_changes:
             return changes.by_distance(first, second)
         usual = ops.sqrt(self.mean_square_change)
         return changes.by_distance(first, second, ops.minimum(usual / 2, contrast.TOLERANCE))

@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
-from typing import Any
+from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
@@ -16,32 +16,53 @@ from kerasgroup.errors import UsageError
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "NPROC"), "1"
 )
+# loky restarts a worker that grows by 300 MB, which would throw its compiled step away.
+_LASTING = {"LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"}
 _ATTEMPTS = 2
 _CONNECT_SECONDS = 20
 # A task with its result, or with the error that ended its process.
 Outcomes = Iterator[tuple[Any, Any]]
 
 
-def local_slots(gpus: int, workers: int | None) -> list[dict[str, str]]:
-    """The environment of each worker: by default one a GPU, or else one a core."""
+class Slot(NamedTuple):
+    """A local worker's environment variables, and the core that it keeps to, if any."""
+
+    variables: dict[str, str]
+    core: int | None = None
+
+    def start(self) -> Any:
+        import loky
+
+        return loky.ProcessPoolExecutor(1, env=_LASTING | self.variables, initializer=self._enter)
+
+    def _enter(self) -> None:
+        if self.core is not None:
+            os.sched_setaffinity(0, [self.core])
+
+
+def local_slots(gpus: int, workers: int | None) -> list[Slot]:
+    """By default one a GPU, or else one a core."""
     if not gpus:
-        return [ONE_THREAD] * (workers or environment.usable_cores())
+        count = workers or environment.usable_cores()
+        cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+        # Left free, workers' threads wake each other onto one core and leave another idle.
+        return [Slot(ONE_THREAD, cores[i] if count == len(cores) else None) for i in range(count)]
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     names = visible.split(",") if visible else list(map(str, range(gpus)))
     # Both libraries would otherwise claim nearly all of a GPU that workers may share.
     frugal = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-    return [frugal | {"CUDA_VISIBLE_DEVICES": names[i % gpus]} for i in range(workers or gpus)]
+    return [
+        Slot(frugal | {"CUDA_VISIBLE_DEVICES": names[i % gpus]}) for i in range(workers or gpus)
+    ]
 
 
 def locally(
-    function: Callable[[Any], Any], tasks: Sequence[Any], slots: Sequence[dict[str, str]]
+    function: Callable[[Any], Any], tasks: Sequence[Any], slots: Sequence[Slot]
 ) -> Outcomes:
     """A lasting process a slot. One that dies is replaced, and its task is tried once more."""
-    import loky
-
     waiting = [(task, 1) for task in reversed(tasks)]
     running: dict[Any, tuple[int, Any, int]] = {}
-    pools = [loky.ProcessPoolExecutor(1, env=slot) for slot in slots[: len(tasks)]]
+    pools = [slot.start() for slot in slots[: len(tasks)]]
 
     def feed(slot: int) -> None:
         if waiting:
@@ -56,7 +77,7 @@ def locally(
                 slot, task, attempt = running.pop(done)
                 if (error := done.exception()) is not None:
                     pools[slot].shutdown(kill_workers=True)
-                    pools[slot] = loky.ProcessPoolExecutor(1, env=slots[slot])
+                    pools[slot] = slots[slot].start()
                 if retry := error is not None and attempt < _ATTEMPTS:
                     waiting.append((task, attempt + 1))
                 feed(slot)

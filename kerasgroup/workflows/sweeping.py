@@ -167,9 +167,7 @@ def _tabulate(folder: Path, rule: str) -> list[results.Row]:
     return rows
 
 
-def _estimate(
-    shared: Sweep, jobs: list[plans.Job], slots: list[dict[str, str]], show: Show
-) -> None:
+def _estimate(shared: Sweep, jobs: list[plans.Job], slots: list[pools.Slot], show: Show) -> None:
     def kind(job: plans.Job) -> Any:
         others = {name: value for name, value in job.chosen.items() if name not in ("k", job.tuned)}
         return job.data.shape, job.method, repr(others)
