@@ -11,7 +11,7 @@ from support import TESTS, factor_source, small_grid
 
 import kerasgroup
 from kerasgroup import datasets, models, networks, optimizers
-from kerasgroup.backend import infer
+from kerasgroup.inference import infer
 from kerasgroup.layers import AmplitudeSpectrum, EdgeStrength
 from kerasgroup.models import contrast
 from kerasgroup.preprocessing import Preprocessing

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from keras import ops
 
 from kerasgroup import gaussians
-from kerasgroup.backend import infer
 from kerasgroup.errors import UsageError
+from kerasgroup.inference import infer
 from kerasgroup.layers import AdaptiveGroupAverage, GaussianSampling, KnownGroupAverage
 
 FIRST = (np.float32([[0, 1, -1, 0.5]]), np.float32([[0, -1, -2, 0]]))
