@@ -11,7 +11,7 @@ from kerasgroup import pixels
 from kerasgroup.datasets import arrays, media, tables
 from kerasgroup.datasets.benchmarks import BENCHMARKS, prepare
 from kerasgroup.datasets.rooms import Rooms
-from kerasgroup.datasets.sources import ArraySource, Source
+from kerasgroup.datasets.sources import ArraySource, RenderedSource, Source
 from kerasgroup.datasets.sprites import Sprites
 from kerasgroup.errors import UsageError
 
@@ -70,7 +70,8 @@ def load(
 
 def load_to_fit(data: Any, shape: Sequence[Any], resize_arrays: bool = False) -> Source:
     """Opens data for a model of that input shape, to which files of pictures are brought."""
-    is_resizable = holds_pictures(data) or (resize_arrays and not is_name(data))
+    is_drawn = is_name(data) or isinstance(data, RenderedSource)
+    is_resizable = holds_pictures(data) or (resize_arrays and not is_drawn)
     if not is_resizable or len(shape) != 3 or None in shape:
         return load(data)
     source = load(data, image_size=shape[:2])

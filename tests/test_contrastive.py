@@ -151,11 +151,3 @@ def test_a_change_can_be_judged_by_each_codes_usual_one():
     model.mean_square_change.assign((moves**2).mean(axis=0))
     expected = moves > np.sqrt((moves**2).mean(axis=0)) / 2
     assert expected.any() and np.mean(model.changed(first, second).mask == expected) > 0.999
-
-
-def test_one_large_change_creeps_less_than_two_small_ones():
-    still = np.zeros((1, 2), np.float32)
-    one, two = (
-        float(contrast.creep(still, still + move)) for move in np.float32([[1, 0], [0.5, 0.5]])
-    )
-    assert (one, two) == pytest.approx((np.log(11), 2 * np.log(6)))

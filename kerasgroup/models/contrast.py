@@ -11,7 +11,6 @@ TOLERANCE = 1.5
 # codes before any code is asked for precision.
 FIRST_TOLERANCE = 10.0
 _NARROWING_SHARE = 0.6
-_SLIGHT_CHANGE = 0.1
 # The weight of the dependence between codes, beside the cross-entropy.
 INDEPENDENCE = 3.0
 # Latents times observations squared: a gigabyte for each tensor of that size.
@@ -76,8 +75,3 @@ def redundancy(first: Tensor, second: Tensor, weights: Tensor, tolerance: Tensor
     # Different factors change together a little, since some pairs redraw more than others.
     # The fourth power keeps copies of one factor and all but drops that.
     return ops.sum(ops.relu(correlations) ** 4 * weights * weights[:, None]) / 2
-
-
-def creep(first: Tensor, second: Tensor) -> Tensor:
-    """Costs one large change less than several small ones, all within the tolerance."""
-    return ops.sum(ops.mean(ops.log1p(ops.abs(first - second) / _SLIGHT_CHANGE), axis=0))

@@ -33,8 +33,6 @@ class SparseContrastive(PairModel):
             agree together among unrelated observations.
         pruning: in the second half, the weight of a penalty on w_i · w_j for codes that change
             together within pairs. It moves their weight to one, and switches the others off.
-        sparsity: the weight of a penalty on small changes within pairs, for frames that move
-            by degrees. Where factors jump, it can merge two of them.
         relative_changes: makes `changed` judge each code by its usual change in training, which
             between frames may be far below the tolerance.
         steps: the length of training that the schedules are laid out for.
@@ -53,7 +51,6 @@ class SparseContrastive(PairModel):
         *,
         independence: float = contrast.INDEPENDENCE,
         pruning: float = 0.5,
-        sparsity: float = 0.0,
         relative_changes: bool = False,
         steps: int = DEFAULT_STEPS,
         learning_rate: float = 3e-3,
@@ -63,7 +60,6 @@ class SparseContrastive(PairModel):
     ) -> None:
         check_number("independence", independence)
         check_number("pruning", pruning)
-        check_number("sparsity", sparsity)
         check_choice("relative_changes", relative_changes, (True, False))
         check_integer("steps", steps)
         super().__init__(
@@ -73,7 +69,7 @@ class SparseContrastive(PairModel):
             architecture=architecture,
             **kwargs,
         )
-        self.independence, self.pruning, self.sparsity = independence, pruning, sparsity
+        self.independence, self.pruning = independence, pruning
         self.relative_changes = relative_changes
         if relative_changes:
             self.mean_square_change = self.add_weight(
@@ -108,8 +104,6 @@ class SparseContrastive(PairModel):
         progress = ops.cast(self.step, "float32") / self.steps if training else 1.0
         contrastive, penalty = self._pair_terms(first, second, gate.code_weights(), progress)
 
-        if self.sparsity:
-            penalty = penalty + self.sparsity * contrast.creep(first, second)
         if self.relative_changes and training:
             latest = ops.stop_gradient(ops.mean(ops.square(first - second), axis=0))
             self.mean_square_change.assign(0.98 * self.mean_square_change + 0.02 * latest)

@@ -11,7 +11,7 @@ from kerasgroup.errors import UsageError
 from kerasgroup.training.settings import MAY_CHANGE, Settings
 
 # What runs that were stored without these settings used.
-_BEFORE_THEY_EXISTED = {"precision": "float32", "sparsity": 0.0, "relative_changes": False}
+_BEFORE_THEY_EXISTED = {"precision": "float32", "relative_changes": False}
 
 
 def check_unchanged(run: runs.Run, settings: Settings, source: Source) -> None:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from kerasgroup.models import PairModel
 
 NAMES = ("selection_loss", "active_latents", "changed_latents")
-_SAMPLED_PAIRS = 2000
+_SAMPLED_PAIRS, _SAMPLED_VALUES = 2000, 1 << 28
 # Further passes over a table of pairs would only average out sampling noise.
 _PASSES = 4
 _SPARSE_SHARE = 0.55
@@ -71,7 +71,8 @@ def _losses(model: "PairModel", pairs: streams.PairBatches, settings: Settings) 
 
 
 def _sample(pairs: streams.PairBatches) -> tuple[np.ndarray, np.ndarray]:
-    count = _batch_count(pairs, -(-_SAMPLED_PAIRS // pairs.sampler.batch_size))
+    wanted = min(_SAMPLED_PAIRS, _SAMPLED_VALUES // pairs.preprocessing.size)
+    count = _batch_count(pairs, -(-wanted // pairs.sampler.batch_size))
     batches = [pairs.at(streams.FRESH_STEP + step) for step in range(count)]
     first, second = (np.concatenate([b[half] for b in batches]) for half in ("first", "second"))
     return first, second
