@@ -39,7 +39,8 @@ def test_imports_run_one_way():
 
 def test_links_between_the_docs_lead_somewhere():
     for page in [*TESTS.parent.glob("*.md"), *TESTS.parent.glob("docs/*.md")]:
-        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        prose = re.sub(r"(?s)```.*?```", "", page.read_text())
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
             linked = page.parent / target if target else page
             assert linked.exists(), (page, target)
             if anchor:

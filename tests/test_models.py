@@ -88,7 +88,9 @@ def test_fit_learns_and_the_saved_model_goes_on(method, tmp_path):
     history = model.fit(
         stream, steps_per_epoch=30, epochs=3, validation_data=stream.take(1), verbose=0
     ).history
-    assert history[f"val_{model.selected_by}"][-1] < history[f"val_{model.selected_by}"][0]
+    # AnnealedVAE's own loss chases a moving target.
+    losses = history["val_reconstruction_loss" if method == "annealed_vae" else "val_loss"]
+    assert losses[-1] < losses[0]
     model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     assert loaded.get_config().keys() == model.get_config().keys()

@@ -100,7 +100,7 @@ def advice(scores: dict[str, catalogue.Result]) -> str | None:
     active, changed = (scores[f"{kind}_latents"]["score"] for kind in ("active", "changed"))
     found = f"A pair changes {changed:.1f} of {active} active latents on average"
     if changed > _SPARSE_SHARE * active:
-        return f"{found}, which is not sparse. Use closer pairs, such as a smaller --gap."
+        return f"{found}, which is not sparse, so latents may mix factors."
     if changed < 0.3:
         return f"{found}: most differ too little for this model. Try a larger --gap."
     return f"{found}, which is sparse."
