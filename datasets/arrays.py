@@ -15,6 +15,7 @@ from kerasgroup.datasets.sources import ArraySource
 from kerasgroup.errors import UsageError
 from kerasgroup.preprocessing import chunks
 
+SUFFIXES = (".npz", ".npy", *hdf5.SUFFIXES)
 _SINGLES = ("images", "vectors", "frames", "sequence", "image")
 _OBSERVATIONS = (*_SINGLES, "pairs", "first", "second")
 _KEYS = (*_OBSERVATIONS, "factors", "labels", "factor_names", "clips")

@@ -1,6 +1,7 @@
 """From any value of `--data` to a source."""
 
 import os
+import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -98,6 +99,9 @@ def _open(data: Any) -> Source:
         path = _existing(data)
         if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
             raise UsageError(f'Save {path} as "CSV UTF-8" first.')
+        if path.suffix.lower() not in arrays.SUFFIXES and not zipfile.is_zipfile(path):
+            known = ", ".join([*arrays.SUFFIXES, *tables.SUFFIXES, *media.SUFFIXES])
+            raise UsageError(f"{path} is of no kind that is read. Give a folder, or: {known}.")
         return arrays.read(path)
     if hasattr(data, "as_numpy_iterator"):
         return arrays.from_dataset(data)

@@ -125,3 +125,9 @@ def test_rows_of_a_large_mapped_file_are_the_right_ones(tmp_path, monkeypatch):
     np.testing.assert_array_equal(
         datasets.load(tmp_path / "a.npy").observations(rows), images[rows]
     )
+
+
+def test_a_file_of_another_kind_is_told_the_known_ones(tmp_path):
+    (tmp_path / "model.pkl").write_text("anything")
+    with pytest.raises(UsageError, match=r"no kind that is read.*\.npz.*\.csv.*\.mp4"):
+        datasets.load(tmp_path / "model.pkl")

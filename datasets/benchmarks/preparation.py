@@ -173,6 +173,9 @@ def _write(
         raise
     except _DAMAGE as error:
         where = paths[0] if len(paths) == 1 else paths[0].parent
-        raise UsageError(f"Cannot read {name} from {where}: {error}") from error
+        raise UsageError(
+            f"Cannot read {name} from {where}: {error}. "
+            f"It should be laid out like the published {benchmark.files[0].name}."
+        ) from error
     np.save(folder / "factors.npy", factors)
     return facts | {"verified": doubt is None, "doubt": doubt}
