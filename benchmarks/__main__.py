@@ -27,7 +27,7 @@ parser.add_argument(
 )
 parser.add_argument("--peer_python", default=sys.executable, help="a Python with disent")
 parser.add_argument("--rounds", type=int, default=3, help="turns of each contender in `step`")
-parser.add_argument("--steps", type=int, default=40, help="timed steps; use 2000 on a GPU")
+parser.add_argument("--steps", type=int, default=50, help="timed steps; use 2000 on a GPU")
 options = parser.parse_args()
 if unknown := set(options.parts) - set(USUAL | ON_REQUEST):
     parser.error(f"unknown part {unknown.pop()}")

@@ -111,7 +111,12 @@ def short_runs(bench: Bench) -> None:
         "evaluate", run=run, metrics="mig,selection_loss", set="loss_batches=10"
     ).seconds
     header(f"A sweep of {count * cores} runs of 50 steps", ["Measure", "Value"])
-    row("Share of cores busy", sweep.processor_seconds / sweep.seconds / cores)
+    row("Share of cores busy, by processor time", sweep.processor_seconds / sweep.seconds / cores)
+    held = sum(
+        (folder / results.RECORD).stat().st_mtime - (folder / "config.json").stat().st_mtime
+        for folder in out.glob("runs/*/*/*/seed_*")
+    )
+    row("Share of the workers' time within a run, by the clock", held / sweep.seconds / cores)
     row("Seconds of training in a worker's first run", max(seconds))
     row("Seconds of training in a later run", float(np.median(seconds)))
     row("Seconds a run, all told", sweep.seconds / len(seconds))

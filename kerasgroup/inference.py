@@ -16,6 +16,8 @@ from kerasgroup.backend import Logs, Tensor
 
 Function = Callable[[Tensor], Logs]
 OnArrays = Callable[[np.ndarray], dict[str, np.ndarray]]
+# Small batches stay in the cache, but TensorFlow's calls cost too much for the smallest.
+BATCH_VALUES = (256 if keras.backend.backend() == "tensorflow" else 64) * 64 * 64 * 3
 
 
 def infer(function: Callable[[Any], Any], arrays: Any) -> Any:

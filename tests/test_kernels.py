@@ -38,7 +38,7 @@ def test_a_network_that_mixes_rows_gets_the_whole_batch():
 
 def test_compiled_encoding_follows_the_weights_for_any_batch():
     model = models.AdaGVAE(seed=0, preprocessing=Preprocessing((3,), "vector", (0,) * 3, (1,) * 3))
-    vectors = np.random.default_rng(0).normal(size=(3100, 3)).astype(np.float32)
+    vectors = np.random.default_rng(0).normal(size=(9000, 3)).astype(np.float32)
     for _ in range(2):
         codes = model.encode(vectors)
         np.testing.assert_allclose(codes, keras.ops.convert_to_numpy(model(vectors)), atol=1e-5)

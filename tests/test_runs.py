@@ -215,3 +215,15 @@ def test_a_newer_format_is_refused(run):
     run.config_file.write_text('{"format_version": 2}')
     with pytest.raises(UsageError, match="Upgrade"):
         workflows.encode(run, small_grid()[0])
+
+
+def test_steps_in_groups_stop_at_the_step_asked_for(tmp_path):
+    images, factors = small_grid()
+    data = {"images": images.repeat(4, axis=1).repeat(4, axis=2), "factors": factors}
+    for steps in (3, 9):
+        grouped = workflows.train(data, tmp_path / "a", steps=steps, steps_per_execution=5, **SAME)
+    single = workflows.train(data, tmp_path / "b", steps=9, steps_per_execution=1, **SAME)
+    assert [row["step"] for row in history(grouped)] == ["3", "8", "9"]
+    np.testing.assert_allclose(
+        *(workflows.encode(run, data) for run in (grouped, single)), atol=1e-5
+    )

@@ -19,8 +19,7 @@ from kerasgroup.preprocessing import Preprocessing, observation_shape
 
 MAX_LATENTS = 1024
 _ACTIVE_VARIANCE = 0.01
-# A batch whose activations stay in a core's cache.
-_INFERENCE_VALUES, _MOST_INFERENCE_ROWS = 64 * 64 * 64 * 3, 1024
+_MOST_INFERENCE_ROWS = 4096
 
 
 class Autoencoder(keras.Model):
@@ -186,5 +185,5 @@ class Autoencoder(keras.Model):
 def _in_batches(array: np.ndarray, values_each: int) -> list[np.ndarray]:
     if not array.ndim or not len(array):
         raise UsageError(f"Expected a batch with at least one row; got shape {array.shape}.")
-    rows = int(np.clip(_INFERENCE_VALUES // values_each, 1, _MOST_INFERENCE_ROWS))
+    rows = int(np.clip(inference.BATCH_VALUES // values_each, 1, _MOST_INFERENCE_ROWS))
     return np.split(array, range(rows, len(array), rows))

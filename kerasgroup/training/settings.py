@@ -10,6 +10,7 @@ from kerasgroup import backend, networks
 from kerasgroup.datasets import Source, samplers, streams
 from kerasgroup.errors import UsageError, check_choice, check_integer
 from kerasgroup.models import PairModel, options, registry
+from kerasgroup.networks import lanes
 
 # These leave the weights of any given step as they are. Data is compared by content instead.
 MAY_CHANGE = (
@@ -21,7 +22,7 @@ MAY_CHANGE = (
     "data_on_device",
 )
 PRECISIONS = ("float32", "mixed_bfloat16", "mixed_float16")
-_ACCELERATOR_STEPS_PER_EXECUTION = 50
+_STEPS_A_CALL_ON_ACCELERATOR, _STEPS_A_CALL_IN_LANES = 50, 5
 _MAX_STEPS = 2**31 - 1
 
 
@@ -88,11 +89,13 @@ class Settings:
         if self.steps_per_execution is not None:
             check_integer("steps_per_execution", self.steps_per_execution, 1, 10_000)
 
-    def steps_a_call(self) -> int:
-        """Several on an accelerator, where launching a step costs more than running it."""
-        if self.steps_per_execution or not backend.has_accelerator():
-            return self.steps_per_execution or 1
-        return math.gcd(_ACCELERATOR_STEPS_PER_EXECUTION, self.log_every, self.checkpoint_every)
+    def _steps_a_call(self, source: Source) -> int:
+        """Several where the gap between calls counts: on an accelerator, or with all lanes idle."""
+        if self.steps_per_execution:
+            return self.steps_per_execution
+        on_cpu = _STEPS_A_CALL_IN_LANES if lanes.available(source.preprocessing) > 1 else 1
+        wanted = _STEPS_A_CALL_ON_ACCELERATOR if backend.has_accelerator() else on_cpu
+        return math.gcd(wanted, self.log_every, self.checkpoint_every)
 
     def flat(self) -> dict[str, Any]:
         """All settings in one dict, as `config.json` holds them."""
@@ -132,6 +135,6 @@ class Settings:
         if self.precision == "mixed_float16":
             # In either precision, so that the two forms share their checkpoints.
             optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
-        model.compile(optimizer, steps_per_execution=self.steps_a_call())
+        model.compile(optimizer, steps_per_execution=self._steps_a_call(source))
         model.ready()
         return model
