@@ -70,7 +70,7 @@ def check_room(folder: Path, size: int) -> None:
 def take(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """`array[rows]`, which for a large mapped file first asks the disk for just those rows.
 
-    Otherwise each row that is not in memory waits its turn, and is read with 100 kB around it.
+    Otherwise each row that is not in memory waits its turn, and is read with far more around it.
     """
     mapping: Any = array
     while isinstance(mapping, np.ndarray):

@@ -48,7 +48,7 @@ def keep_freed_memory() -> None:
     """Asks glibc to keep up to a gigabyte for reuse, unless the user has tuned it.
 
     JAX and PyTorch allocate each step's activations afresh. Handed back to the system every
-    time, that memory costs a third of the step in page faults.
+    time, that memory costs a quarter of the step in page faults.
     """
     is_tuned = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
     if platform.libc_ver()[0] == "glibc" and not is_tuned:

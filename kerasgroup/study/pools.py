@@ -45,7 +45,7 @@ def local_slots(gpus: int, workers: int | None) -> list[Slot]:
     if not gpus:
         count = workers or environment.usable_cores()
         cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-        # Left free, workers' threads wake each other onto one core and leave another idle.
+        # So that the system never packs two workers onto one core while another is idle.
         return [Slot(ONE_THREAD, cores[i] if count == len(cores) else None) for i in range(count)]
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     names = visible.split(",") if visible else list(map(str, range(gpus)))
