@@ -28,7 +28,7 @@ def _name_arms(rows: Sequence[Row]) -> None:
 def _medians(rows: Sequence[Row]) -> list[list[str]]:
     scores = [s for s in (*published.SCORES, "selection_loss") if any(s in row for row in rows)]
     scores.sort(key=lambda score: score not in ("dci", "mig"))
-    table = [["Method", *scores, "k", "Runs", "Steps", "Preset", "Booster", "Selected by"]]
+    table = [["Method", *scores]]
     for (arm, k), own in selection.grouped(sweep_figures.compared(rows), "arm", "k").items():
         first, cells = own[0], []
         papers = published.medians(first) or {}
@@ -39,13 +39,14 @@ def _medians(rows: Sequence[Row]) -> list[list[str]]:
                 digits = 1 if median > 100 else 3
                 cell = f"{median:.{digits}f}\n{low:.{digits}f} to {high:.{digits}f}"
             cells.append(cell + (f"\npaper {papers[score]:.3f}" if score in papers else ""))
+        rule = first.get("selected_by") if first.get("is_paired") else None
         conditions = [
-            f"{first.get('steps', 0):,.0f}",
-            first.get("preset", ""),
-            first.get("booster", ""),
+            arm + (f", k={k}" if k else ""),
+            f"{first.get('preset')}, {first.get('steps', 0):,.0f} steps",
+            f"{first.get('booster')} booster",
+            f"{len(own):,} runs, " + (f"selected by {rule}" if rule else "unselected"),
         ]
-        rule = first.get("selected_by", "") if first.get("is_paired") else "none"
-        table.append([arm, *cells, k or "", str(len(own)), *conditions, rule])
+        table.append(["\n".join(conditions), *cells])
     return table
 
 
