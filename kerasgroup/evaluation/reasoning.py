@@ -33,8 +33,7 @@ def _embed(
         return representation.codes(rows)
     if source.preprocessing.kind == "vector":
         raise UsageError("The cnn embedding needs images.")
-    images = source.observations(rows.ravel())
-    scaled = source.preprocessing.apply(images, np, is_integer=images.dtype == np.uint8)
+    scaled = source.preprocessing.scaled(source.observations(rows.ravel()))
     return scaled.reshape(*rows.shape, *source.preprocessing.shape)
 
 

@@ -49,6 +49,10 @@ def _arm(row: Row) -> str:
     return row["arm"]
 
 
+def _with_k(row: Row) -> str:
+    return f"{row['arm']}, k={row['k']}" if "k" in row else row["arm"]
+
+
 def compared(rows: Sequence[Row]) -> list[Row]:
     """As the paper compares them: selected runs of paired methods, and all of the baselines."""
     return [row for row in rows if row.get("selected") or not row.get("is_paired")]
@@ -60,7 +64,7 @@ def _at_usual_k(
     """The rows of the usual k; if there are none, those of each k, labelled with it."""
     if any(row.get("k") == usual for row in rows):
         return [row for row in rows if row.get("k") in (usual, None)], _arm
-    return list(rows), lambda row: f"{row['arm']}, k={row['k']}" if "k" in row else row["arm"]
+    return list(rows), _with_k
 
 
 def by_method(rows: Sequence[Row]) -> Figures:
@@ -78,10 +82,6 @@ def against_baselines_chosen_with_labels(rows: Sequence[Row]) -> Figures:
         if chosen := selection.best(baselines, rule):
             title = f"{(SCORES | _TASKS)[column]};\nbaselines selected with labels, by {rule}"
             yield from _boxes(f"{column}_by_{rule}", paired + chosen, column, title, label)
-
-
-def _with_k(row: Row) -> str:
-    return f"{row['arm']}, k={row['k']}"
 
 
 def by_k(rows: Sequence[Row]) -> Figures:

@@ -67,9 +67,11 @@ def sweep(
     )
     names = plans.several(flags.pop("data"))
     # Planned without the benchmarks first, so that a mistake costs no download.
-    planned = plans.jobs([_outline(name, size) for name in names], **flags)
+    outlines = [_outline(name, size) for name in names]
+    planned = plans.jobs(outlines, **flags)
     if not dry_run:
-        planned = plans.jobs([_opened(name, size) for name in names], **flags)
+        opened = [data if data.fingerprint else _opened(data.name, size) for data in outlines]
+        planned = plans.jobs(opened, **flags)
     planned = plans.shard(planned, shard)
     left = [job for job in planned if not _is_done(shared, job)]
     from kerasgroup.training import devices
