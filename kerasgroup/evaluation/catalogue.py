@@ -10,11 +10,13 @@ from kerasgroup.errors import UsageError, check_choice
 from kerasgroup.evaluation import interventions, tasks
 from kerasgroup.evaluation.representation import Representation
 from kerasgroup.evaluation.settings import Settings
+from kerasgroup.metrics import validation
 
 Result = dict[str, Any]
 Compute = Callable[[Representation, Settings, np.random.Generator], Result]
 
 PAPER_SCORES = ("beta_vae", "factor_vae", "mig", "dci", "modularity", "sap")
+_FOR_QUANTITIES = ("mcc", "r2")
 
 
 class Metric(NamedTuple):
@@ -54,6 +56,8 @@ METRICS = {
     "dci": _on_split(array_metrics.dci, "booster", "seed"),
     "modularity": _on_sample(array_metrics.modularity),
     "sap": _on_split(array_metrics.sap),
+    "mcc": _on_sample(array_metrics.mcc),
+    "r2": _on_split(array_metrics.r2),
     "explicitness": _on_split(array_metrics.explicitness),
     "irs": _on_sample(array_metrics.irs),
     "total_correlation": _on_codes(array_metrics.total_correlation),
@@ -86,14 +90,29 @@ def read_names(names: str | Sequence[str], known: Sequence[str]) -> list[str]:
     return cleaned
 
 
+def _usual(data: Representation) -> tuple[list[str], dict[str, str]]:
+    """The default scores for the data's kind of factors, and any that their values rule out."""
+    if data.grid is not None or not data.source.factor_names:
+        return list(PAPER_SCORES), {}
+    factors = data.source.factors(np.arange(len(data.source)))
+    if not any(map(validation.is_continuous, factors.T)):
+        return list(PAPER_SCORES), {}
+    names = [*_FOR_QUANTITIES, *PAPER_SCORES]
+    try:
+        validation.to_classes(factors)
+    except UsageError as error:
+        return names, dict.fromkeys(PAPER_SCORES, str(error).rstrip("."))
+    return names, {}
+
+
 def choose(
     data: Representation, names: Sequence[str] | None, metrics: Mapping[str, Metric] = METRICS
 ) -> tuple[list[str], dict[str, str]]:
     """The metrics to compute, and why any of the default ones is left out."""
     added = [name for name, metric in metrics.items() if name not in METRICS and metric.is_default]
-    defaults = [*PAPER_SCORES, *added]
-    wanted = defaults if names is None else names
-    left_out = {name: why for name in wanted if (why := obstacle(metrics[name], data))}
+    usual, left_out = _usual(data) if names is None else ([], {})
+    wanted = [*usual, *added] if names is None else names
+    left_out |= {name: why for name in wanted if (why := obstacle(metrics[name], data))}
     if left_out and names is not None:
         reasons = (f"Cannot compute {name}: {why}." for name, why in left_out.items())
         raise UsageError(" ".join(reasons))

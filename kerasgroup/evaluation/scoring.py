@@ -20,7 +20,8 @@ def evaluate(
     Args:
         encode: a function from a batch of observations to codes; or an array of codes.
         source: anything that `datasets.load` takes; for an array of codes, their factors.
-        metrics: names; by default those of the paper's six scores that the data allows.
+        metrics: names; by default those of the paper's six scores that the data allows, and for
+            continuous factors `mcc` and `r2`.
         settings: `seed`, `booster`, sample sizes and so on; see `evaluation.Settings`.
 
     Returns:

@@ -1,5 +1,6 @@
 """Scores as functions of arrays, samples first. Each returns a dict whose headline is `score`."""
 
+from kerasgroup.metrics.correlation import mcc, r2
 from kerasgroup.metrics.importance import dci
 from kerasgroup.metrics.information import mig, modularity
 from kerasgroup.metrics.label_free import (
@@ -15,9 +16,11 @@ __all__ = [
     "dci",
     "explicitness",
     "irs",
+    "mcc",
     "mig",
     "modularity",
     "mutual_information",
+    "r2",
     "sap",
     "total_correlation",
     "udr",
