@@ -11,6 +11,7 @@ import numpy as np
 from kerasgroup import pixels
 from kerasgroup.datasets import arrays, media, tables
 from kerasgroup.datasets.benchmarks import BENCHMARKS, prepare
+from kerasgroup.datasets.glide import Glide
 from kerasgroup.datasets.rooms import Rooms
 from kerasgroup.datasets.sources import ArraySource, RenderedSource, Source
 from kerasgroup.datasets.sprites import Sprites
@@ -20,9 +21,13 @@ BUILT_IN = {source.name: source for source in (Rooms, Sprites)}
 NAMES = (*BUILT_IN, *BENCHMARKS)
 
 
+def _is_glide(name: str) -> bool:
+    return name.lower().partition(":")[0] == "glide"
+
+
 def is_name(data: Any) -> bool:
     """A name wins over a folder called the same, which is then written `./rooms`."""
-    return isinstance(data, str) and data.lower() in NAMES
+    return isinstance(data, str) and (data.lower() in NAMES or _is_glide(data))
 
 
 def holds_pictures(data: Any) -> bool:
@@ -84,7 +89,8 @@ def _existing(data: Any) -> Path:
     path = Path(os.path.abspath(os.path.expanduser(data)))
     if not os.fspath(data) or not path.exists():
         raise UsageError(
-            f"The data {os.fspath(data)!r} is neither a file nor a known name ({', '.join(NAMES)})."
+            f"The data {os.fspath(data)!r} is neither a file nor a known name "
+            f"(glide, {', '.join(NAMES)})."
         )
     return path
 
@@ -94,6 +100,8 @@ def _open(data: Any) -> Source:
         return data
     if is_name(data):
         name = data.lower()
+        if _is_glide(name):
+            return Glide.named(name)
         return BUILT_IN[name]() if name in BUILT_IN else prepare(name)
     if isinstance(data, str | os.PathLike):
         path = _existing(data)

@@ -2,19 +2,21 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from kerasgroup.datasets.sources import Source
 from kerasgroup.errors import UsageError
+from kerasgroup.preprocessing import Preprocessing
 
 _HELD_OUT_EVERY = 10
 _SHORTEST_STRETCH = 20
 _STRETCHES = 50
 _GUARD_FRAMES = 5
 # In shares of the full range: changes under the first are noise, and over the second never are.
-_NOISE_RANGE = (8 / 255, 32 / 255)
+NOISE_RANGE = (8 / 255, 32 / 255)
 _STILL_SHARE = 0.1
 # Keeps a few cuts in a slow video from taking over.
 _LEAST_STILL_WEIGHT = 0.002
@@ -24,11 +26,15 @@ _LEAST_PARTNERED = 0.5
 
 
 class PairTable(NamedTuple):
-    """`rows` has shape (pairs, 2). A pair is drawn in proportion to its weight."""
+    """`rows` has shape (pairs, 2). A pair is drawn in proportion to its weight.
+
+    `later` has a column for each further frame of a window.
+    """
 
     rows: np.ndarray
     weights: np.ndarray
     changed_index: np.ndarray | None = None
+    later: np.ndarray | None = None
 
 
 def _held_out_frames(clips: np.ndarray, gap: int) -> tuple[np.ndarray, np.ndarray]:
@@ -48,27 +54,43 @@ def _held_out_frames(clips: np.ndarray, gap: int) -> tuple[np.ndarray, np.ndarra
     return offset > length // 2 + max(gap, _GUARD_FRAMES, length // 8), offset <= length // 2
 
 
-def largest_changes(source: Source, rows: np.ndarray) -> np.ndarray:
+def largest_change(scaling: Preprocessing, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """For each pair, the most that any one value changes, as a share of the full range."""
-    scaling, changes = source.preprocessing, []
-    for part in np.array_split(rows, len(rows) * scaling.size // 2**21 + 1):
-        first, second = (source.observations(half) for half in part.T)
-        if scaling.kind == "vector":
-            # Standardised values span about four units.
-            spans = np.abs(scaling.scaled(first) - scaling.scaled(second)) / 4
-        else:
-            spans = np.maximum(first, second) - np.minimum(first, second)
-        changes.append(spans.reshape(len(part), scaling.size).max(axis=1))
-    largest = np.concatenate(changes)
+    if scaling.kind == "vector":
+        # Standardised values span about four units.
+        spans = np.abs(scaling.scaled(first) - scaling.scaled(second)) / 4
+    else:
+        spans = np.maximum(first, second)
+        spans -= np.minimum(first, second)
+    largest = spans.reshape(len(first), scaling.size).max(axis=1)
     return largest / 255 if largest.dtype == np.uint8 and scaling.kind == "image" else largest
+
+
+def largest_changes(source: Source, rows: np.ndarray) -> np.ndarray:
+    """`largest_change` for pairs of rows."""
+    scaling = source.preprocessing
+    parts = np.array_split(rows, len(rows) * scaling.size // 2**21 + 1)
+    halves = (map(source.observations, part.T) for part in parts)
+    return np.concatenate([largest_change(scaling, *each) for each in halves])
 
 
 def is_still(changes: np.ndarray) -> np.ndarray:
     """Compares with the noise that the quietest tenth of the pairs shows."""
-    return changes <= np.clip(2 * np.quantile(changes, 0.1), *_NOISE_RANGE)
+    return changes <= np.clip(2 * np.quantile(changes, 0.1), *NOISE_RANGE)
 
 
-def of_sequence(source: Source, gap: int, held_out: bool) -> PairTable:
+def _later_frames(
+    rows: np.ndarray, offsets: np.ndarray, clips: np.ndarray, allowed: np.ndarray
+) -> np.ndarray:
+    """Stops at the end of a clip, and at the border between training and held-out frames."""
+    ends = np.flatnonzero(np.append((np.diff(clips) != 0) | np.diff(allowed), True))
+    last = ends[np.searchsorted(ends, rows[:, 1])]
+    return np.minimum(rows[:, :1] + offsets, last[:, None])
+
+
+def of_sequence(
+    source: Source, gap: int, held_out: bool, window: Sequence[int] = (1,)
+) -> PairTable:
     """Frames `gap` apart in one clip. Still pairs get about a tenth of the weight at most."""
     clips = source.clips
     assert clips is not None
@@ -85,7 +107,9 @@ def of_sequence(source: Source, gap: int, held_out: bool) -> PairTable:
         return PairTable(rows, np.ones(0))
     still = is_still(largest_changes(source, rows))
     weight = _STILL_SHARE / (1 - _STILL_SHARE) * (~still).sum() / max(1, still.sum())
-    return PairTable(rows, np.where(still, np.clip(weight, _LEAST_STILL_WEIGHT, 1), 1.0))
+    weights = np.where(still, np.clip(weight, _LEAST_STILL_WEIGHT, 1), 1.0)
+    later = _later_frames(rows, gap * np.array(window[1:], int), clips, allowed)
+    return PairTable(rows, weights, later=later)
 
 
 def of_list(source: Source, held_out: bool) -> PairTable:

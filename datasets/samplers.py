@@ -1,11 +1,11 @@
 """Pair samplers: which two rows make up each pair of each training step."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kerasgroup.datasets import pair_tables
+from kerasgroup.datasets import pace, pair_tables
 from kerasgroup.datasets.grid import FactorGrid
 from kerasgroup.datasets.pair_tables import PairTable
 from kerasgroup.datasets.sources import Source
@@ -13,6 +13,8 @@ from kerasgroup.errors import MAX_SEED, UsageError, check_choice, check_integer
 
 SAMPLERS = ("paper", "reference")
 MAX_BATCH_SIZE = 65_536
+# The keys of a batch that hold observations, in the order of time.
+VIEWS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
 OPTION_NAMES = ("k", "sampler", "gap")
 OPTIONS: dict[str, dict[str, Any]] = {
     "factors": {"k": "random", "sampler": "paper"},
@@ -30,6 +32,12 @@ class PairRows(NamedTuple):
     first: np.ndarray
     second: np.ndarray
     changed_index: np.ndarray | None
+    # The further frames of a window.
+    later: Sequence[np.ndarray] = ()
+
+    def by_key(self) -> dict[str, np.ndarray]:
+        rows = dict(zip(VIEWS, (self.first, self.second, *self.later), strict=False))
+        return rows if self.changed_index is None else rows | {"changed_index": self.changed_index}
 
 
 class GridPairSampler:
@@ -89,7 +97,8 @@ class TableSampler:
             self.table.changed_index,
         )
         first, second = self.table.rows[drawn].T
-        return PairRows(first, second, None if labels is None else labels[drawn])
+        later = () if self.table.later is None else tuple(self.table.later[drawn].T)
+        return PairRows(first, second, None if labels is None else labels[drawn], later)
 
 
 class HeldOutSampler(TableSampler):
@@ -99,8 +108,11 @@ class HeldOutSampler(TableSampler):
     """
 
     def __init__(self, table: PairTable, batch_size: int, seed: int) -> None:
-        rows = table.rows[table.weights == table.weights.max()]
-        super().__init__(PairTable(rows, np.ones(len(rows))), min(batch_size, len(rows)), seed)
+        kept = table.weights == table.weights.max()
+        rows = table.rows[kept]
+        later = None if table.later is None else table.later[kept]
+        moving = PairTable(rows, np.ones(len(rows)), later=later)
+        super().__init__(moving, min(batch_size, len(rows)), seed)
 
     def _draw(self, rng: np.random.Generator) -> np.ndarray:
         return rng.choice(len(self.table.rows), self.batch_size, replace=False)
@@ -123,24 +135,42 @@ def options_for(source: Source, **given: Any) -> dict[str, Any]:
                 f"{name} means nothing for {source.name}, whose pairs are "
                 f"{_EXPLANATIONS[source.pairing]}. Leave it out."
             )
-    return {
+    options = {
         name: defaults.get(name) if given.get(name) is None else given[name]
         for name in OPTION_NAMES
     }
+    return options | ({"gap": pace.gap_for(source)} if options["gap"] == "auto" else {})
+
+
+def _check_window(window: Sequence[int]) -> None:
+    for multiple in window:
+        check_integer("Each part of window", multiple)
+    if not 0 < len(window) < len(VIEWS) or window[0] != 1 or (np.diff(window) <= 0).any():
+        raise UsageError(
+            f"window must rise from 1, as (1, 4) does, and have {len(VIEWS) - 1} parts at most; "
+            f"got {window!r}."
+        )
 
 
 def create(
-    source: Source, *, batch_size: int = 64, seed: int = 0, held_out: bool = False, **given: Any
+    source: Source,
+    *,
+    batch_size: int = 64,
+    seed: int = 0,
+    held_out: bool = False,
+    window: Sequence[int] = (1,),
+    **given: Any,
 ) -> PairSampler:
     """The sampler that suits a source. Labelled data has no held-out part."""
     check_integer("batch_size", batch_size, 1, MAX_BATCH_SIZE)
     check_integer("seed", seed, 0, MAX_SEED)
+    _check_window(window)
     k, sampler, gap = options_for(source, **given).values()
     if source.pairing == "factors":
         return _by_factors(source, k, sampler, batch_size, seed)
     if source.pairing == "sequence":
         check_integer("gap", gap, 1, len(source))
-        table = pair_tables.of_sequence(source, gap, held_out)
+        table = pair_tables.of_sequence(source, gap, held_out, window)
     else:
         table = pair_tables.of_list(source, held_out)
     if not len(table.rows):

@@ -1,6 +1,7 @@
 """Endless batches of pairs, as a NumPy iterator or through `tf.data`."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,33 +10,73 @@ from kerasgroup import environment
 from kerasgroup.datasets import samplers
 from kerasgroup.datasets.sources import Source
 from kerasgroup.errors import UsageError, check_integer
+from kerasgroup.preprocessing import Preprocessing
 
 Batch = dict[str, np.ndarray]
 
 # No training run gets this far, so batches from here on are fresh to every model.
 FRESH_STEP = 2**40
+_SAMPLED_PAIRS = 4096
+_SAMPLED_VALUES = 1 << 28
+
+
+def sample_size(preprocessing: Preprocessing) -> int:
+    """How many pairs stand for all of the data, in a method's `begin` and `finish`."""
+    return min(_SAMPLED_PAIRS, _SAMPLED_VALUES // preprocessing.size)
 
 
 class PairBatches:
-    """An iterator over the batches of the steps from `start`, and before `stop` if given."""
+    """An iterator over the batches of the steps from `start`, and before `stop` if given.
+
+    `options` are the arguments of `samplers.create` that made the sampler.
+    """
 
     def __init__(
-        self, source: Source, sampler: samplers.PairSampler, start: int, stop: int | None = None
+        self,
+        source: Source,
+        sampler: samplers.PairSampler,
+        start: int,
+        stop: int | None = None,
+        options: dict[str, Any] | None = None,
     ) -> None:
         self.source, self.sampler, self._step, self._stop = source, sampler, start, stop
+        self.options = options or {}
         # `fit` reads these two, here and on the `tf.data` form.
         self.preprocessing, self.stream = source.preprocessing, self
 
     def rows_at(self, step: int) -> Batch:
-        rows = self.sampler(step)._asdict()
-        return {key: part.astype(np.int32) for key, part in rows.items() if part is not None}
+        return {key: rows.astype(np.int32) for key, rows in self.sampler(step).by_key().items()}
 
     def at(self, step: int) -> Batch:
         rows = self.rows_at(step)
-        return rows | {half: self.source.observations(rows[half]) for half in ("first", "second")}
+        views = (key for key in rows if key in samplers.VIEWS)
+        return rows | {key: self.source.observations(rows[key]) for key in views}
+
+    def sample(self) -> Batch:
+        """A few thousand pairs like the stream's own, the same wherever the stream stands.
+
+        From a table, half are drawn without its weights, so that still pairs are well known too.
+        """
+        size = sample_size(self.preprocessing)
+        steps = range(FRESH_STEP, FRESH_STEP + math.ceil(size / self.sampler.batch_size))
+        rows = np.concatenate([self.sampler(step)[:2] for step in steps], axis=1)[:, :size]
+        if isinstance(self.sampler, samplers.TableSampler):
+            table = self.sampler.table.rows
+            rows[:, : size // 2] = table[np.linspace(0, len(table) - 1, size // 2, dtype=int)].T
+        return dict(zip(samplers.VIEWS, map(self.source.observations, rows), strict=False))
+
+    def with_window(self, window: Sequence[int], gap: int | str) -> "PairBatches":
+        """The stream of frames that a method asks for, but with any gap that was chosen."""
+        if self.source.pairing != "sequence" or not self.options:
+            return self
+        if len(self.options["window"]) >= len(window):
+            return self
+        options = self.options | {"window": window, "gap": self.options["gap"] or gap}
+        sampler = samplers.create(self.source, **options)
+        return PairBatches(self.source, sampler, self._step, self._stop, options)
 
     def between(self, start: int, stop: int | None = None) -> "PairBatches":
-        return PairBatches(self.source, self.sampler, start, stop)
+        return PairBatches(self.source, self.sampler, start, stop, self.options)
 
     def _advance(self) -> int | None:
         if self._step == self._stop:
@@ -94,7 +135,8 @@ def batches(
     *,
     k: int | str | None = None,
     sampler: str | None = None,
-    gap: int | None = None,
+    gap: int | str | None = None,
+    window: Sequence[int] = (1,),
     batch_size: int = 64,
     seed: int = 0,
     start_step: int = 0,
@@ -104,17 +146,20 @@ def batches(
 
     Args:
         k, sampler: for labelled data, "random" and "paper" by default; see `GridPairSampler`.
-        gap: for frames, how far apart the two of a pair are; 1 by default.
+        gap: for frames, how far apart the two of a pair are; 1 by default, or "auto" to follow the
+            data's pace.
+        window: for frames, the multiples of the gap at which further ones follow the first.
+            (1, 4) gives `second` at one gap and `third` at four, or at the clip's end if sooner.
         batch_size: counts pairs.
         held_out: give pairs for validation: those kept from training, or with labels fresh ones.
     """
     if not isinstance(source, Source):
         raise UsageError(f"Expected a source from datasets.load(); got {type(source).__name__}.")
     check_integer("start_step", start_step, 0)
-    rows = samplers.create(
-        source, k=k, sampler=sampler, gap=gap, batch_size=batch_size, seed=seed, held_out=held_out
-    )
-    return PairBatches(source, rows, start_step + (FRESH_STEP if held_out else 0))
+    options: dict[str, Any] = {"k": k, "sampler": sampler, "gap": gap, "window": window}
+    options |= {"batch_size": batch_size, "seed": seed, "held_out": held_out}
+    start = start_step + (FRESH_STEP if held_out else 0)
+    return PairBatches(source, samplers.create(source, **options), start, options=options)
 
 
 def pairs(source: Source, **options: Any) -> Any:
