@@ -9,6 +9,7 @@ CLASSES = {
     "gvae": ("labelled", "GVAE"),
     "mlvae": ("labelled", "MLVAE"),
     "sparse_contrastive": ("sparse_contrastive", "SparseContrastive"),
+    "sparse_motion": ("sparse_motion", "SparseMotion"),
     "slow_vae": ("slow_vae", "SlowVAE"),
     "beta_vae": ("beta_vae", "BetaVAE"),
     "annealed_vae": ("annealed_vae", "AnnealedVAE"),
@@ -17,6 +18,8 @@ CLASSES = {
     "dip_vae_i": ("dip_vae", "DIPVAE"),
     "dip_vae_ii": ("dip_vae", "DIPVAEII"),
 }
+DEFAULT = "ada_gvae"
+DEFAULT_FOR_SEQUENCES = "sparse_motion"
 PRESETS = ("paper", "reference", "fast")
 
 

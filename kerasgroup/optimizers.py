@@ -47,7 +47,9 @@ class Trapezoid(keras.optimizers.schedules.LearningRateSchedule):
         return {"peak": self.peak, "steps": self.steps}
 
 
-def muon(learning_rate: float, steps: int | None) -> keras.optimizers.Optimizer:
+def muon(
+    learning_rate: float, steps: int | None, weight_decay: float | None = None
+) -> keras.optimizers.Optimizer:
     """`learning_rate` is Adam's; an orthogonal update of unit norm gets ten times that."""
     return KernelMuon(
         Trapezoid(10 * learning_rate, steps),
@@ -55,7 +57,7 @@ def muon(learning_rate: float, steps: int | None) -> keras.optimizers.Optimizer:
         adam_beta_2=0.99,
         momentum=0.9,
         rms_rate=None,
-        weight_decay=None,
+        weight_decay=weight_decay,
         adam_weight_decay=None,
     )
 

@@ -31,6 +31,7 @@ class Run:
         self.history_file = self.path / "history.csv"
         self.model_file = self.path / "model.keras"
         self.scores_file = self.path / "scores.json"
+        self.verdict_file = self.path / "verdict.json"
         self.report_file = self.path / "report.html"
         self.figures = self.path / "figures"
         self.checkpoints = self.path / "checkpoints"
@@ -60,6 +61,12 @@ class Run:
             )
         return config
 
+    def verdict(self) -> dict[str, Any] | None:
+        """What the check on held-out frames found, if this is a checked run on a sequence."""
+        if not self.verdict_file.is_file():
+            return None
+        return files.read_json(self.verdict_file, "verdict", "reason", "next_step", "measures")
+
     def saved_model_at(self, step: int) -> Path | None:
         """The newest export, if it holds the weights of that step."""
         for newest in versions(self.saved_models)[-1:]:
@@ -70,7 +77,8 @@ class Run:
 
     def set_results_aside(self, step: int) -> None:
         """Moves what describes the model of `step` out of the way of its successor."""
-        for result in (self.scores_file, self.report_file, self.figures, *self.path.glob("*.png")):
+        results = (self.scores_file, self.verdict_file, self.report_file, self.figures)
+        for result in (*results, *self.path.glob("*.png")):
             if result.exists():
                 folder = self.path / "earlier" / f"step_{step}"
                 folder.mkdir(parents=True, exist_ok=True)

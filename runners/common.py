@@ -13,7 +13,7 @@ from kerasgroup import methods
 from kerasgroup.errors import UsageError
 
 DATA_HELP = (
-    "rooms, sprites; a benchmark (dsprites, cars3d, smallnorb, shapes3d, mpi3d_toy, "
+    "rooms, sprites, glide; a benchmark (dsprites, cars3d, smallnorb, shapes3d, mpi3d_toy, "
     "mpi3d_realistic, mpi3d_real, mpi3d_complex); or a video, folder, CSV, .npz, .npy or HDF5 file."
 )
 METHODS_HELP = f"Choose from {', '.join(methods.CLASSES)}, or module:Class."
@@ -44,7 +44,7 @@ class Flags:
     def pairing(self) -> None:
         self.text("k", "With labels: how many factors a pair redraws, or random (the default).")
         self.text("sampler", "With labels: paper (k factors) or reference (1 or k, by a coin).")
-        self.integer("gap", "For frames: how far apart the two of a pair are; 1 by default.")
+        self.text("gap", "For frames: how far apart a pair is. 1, or auto as for sparse_motion.")
         self.image_size()
 
 
@@ -68,8 +68,9 @@ def given(values: flags.FlagValues) -> dict[str, Any]:
         if name in values:
             raise UsageError(f"{name} has a flag of its own: write --{assignment}.")
         settings[name] = literal(text)
-    if isinstance(settings.get("k"), str):
-        settings["k"] = literal(settings["k"])
+    for name in ("k", "gap"):
+        if isinstance(settings.get(name), str):
+            settings[name] = literal(settings[name])
     return settings
 
 

@@ -7,7 +7,9 @@ from kerasgroup.runners import common
 FLAGS = common.Flags()
 FLAGS.text("data", common.DATA_HELP, required=True)
 FLAGS.text("out", "The run folder.", required=True)
-FLAGS.text("method", f"ada_gvae by default. {common.METHODS_HELP}")
+FLAGS.text(
+    "method", f"By default sparse_motion for a sequence, else ada_gvae. {common.METHODS_HELP}"
+)
 FLAGS.text("preset", "paper (the default for the paper's methods), reference or fast.")
 FLAGS.pairing()
 FLAGS.integer("steps", "Updates in all; the preset has a default.")
@@ -24,9 +26,10 @@ FLAGS.other_settings()
 
 def command(**given: Any) -> None:
     """Trains a model into a run folder. The same command resumes; a larger --steps extends."""
-    run = kerasgroup.workflows.train(**given, owns_process=True)
+    verdict: list[str] = []
+    run = kerasgroup.workflows.train(**given, show=verdict.append, owns_process=True)
     print(f"The model is in {run.path}. Score it with: kerasgroup evaluate --run={run.path}")
-    print(f"See it in {run.report_file}")
+    print(f"See it in {run.report_file}", *verdict, sep="\n")
 
 
 if __name__ == "__main__":

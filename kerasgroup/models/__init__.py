@@ -13,6 +13,7 @@ from kerasgroup.models.paired_vae import PairedVAE
 from kerasgroup.models.registry import METHODS, create
 from kerasgroup.models.slow_vae import SlowVAE
 from kerasgroup.models.sparse_contrastive import SparseContrastive
+from kerasgroup.models.sparse_motion import SparseMotion
 from kerasgroup.models.stored import load
 from kerasgroup.models.vae import VAE, UnpairedVAE
 
@@ -34,6 +35,7 @@ __all__ = [
     "PairedVAE",
     "SlowVAE",
     "SparseContrastive",
+    "SparseMotion",
     "UnpairedVAE",
     "UpdateGroup",
     "create",

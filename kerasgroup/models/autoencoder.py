@@ -69,6 +69,10 @@ class Autoencoder(keras.Model):
     def build_decoder(self, shape: tuple[int, ...]) -> keras.Model:
         return networks.decoder(shape, self.latent_dim, self.architecture, self.seed)
 
+    def finish_decoder(self, decoder: keras.Model, shape: tuple[int, ...]) -> keras.Model:
+        """As `finish_encoder`."""
+        return decoder
+
     def build(self, input_shape: Any) -> None:
         if isinstance(input_shape, dict):
             input_shape = input_shape["first"]
@@ -76,7 +80,8 @@ class Autoencoder(keras.Model):
         with networks.made_with(self.dtype_policy):
             encoder = self.build_encoder(shape) if self.encoder is None else self.encoder
             self.encoder = self.finish_encoder(encoder, shape)
-            self.decoder = self.build_decoder(shape) if self.decoder is None else self.decoder
+            decoder = self.build_decoder(shape) if self.decoder is None else self.decoder
+            self.decoder = self.finish_decoder(decoder, shape)
         self.check_networks(
             networks.run_encoder(self.encoder, keras.Input(shape)),
             self.decoder(keras.Input((self.latent_dim,))),

@@ -37,8 +37,6 @@ class PairModel(FitsPairs):
     selected_by: ClassVar[str] = "loss"
     # The setting that a sweep tunes, and the values that it tries.
     published_values: ClassVar[tuple[str | None, tuple[float, ...]]] = (None, ())
-    # Settings that a run on frames takes in place of the defaults.
-    for_sequences: ClassVar[dict[str, Any]] = {}
     # Settings of the model or of its training, by preset. The first is the default.
     presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": {}}
 
@@ -116,8 +114,8 @@ class PairModel(FitsPairs):
         if not isinstance(inputs, dict):
             return self.encoded(inputs, training)["mean"]
         batch = batches.as_batch(inputs, self.batch_keys)
-        for half in self.batch_keys[:2]:
-            batch[half] = networks.scale_inputs(preprocessing, batch[half])
+        for view in self.views:
+            batch[view] = networks.scale_inputs(preprocessing, batch[view])
         losses = self.compute_losses(batch, training)
         # Regularisers in a user's own networks.
         return losses | {"loss": sum(self.losses, losses["loss"])}

@@ -8,13 +8,14 @@ from typing import Any
 import keras
 import numpy as np
 
-from kerasgroup.datasets.streams import PairBatches
+from kerasgroup.datasets.samplers import VIEWS
+from kerasgroup.datasets.streams import PairBatches, sample_size
 from kerasgroup.errors import UsageError
 from kerasgroup.preprocessing import Preprocessing
 
 Batch = dict[str, Any]
 
-_PAIR = ("first", "second")
+_PAIR = VIEWS[:2]
 _PEEKED_BATCHES = 16
 
 
@@ -22,7 +23,8 @@ def as_batch(data: Any, keys: Sequence[str]) -> Batch:
     """Reads a dict, (first, second), (first, second, changed_index), or (one of those, y).
 
     Only `keys` are kept, so that no factor label reaches a model. One that needs `first` alone
-    also takes bare observations, or a dict with `image`.
+    also takes bare observations, or a dict with `image`. Where a window's later frames are
+    missing, the second stands in for them.
     """
     if isinstance(data, tuple | list) and data and isinstance(data[0], Mapping | tuple | list):
         data = data[0]
@@ -37,11 +39,12 @@ def as_batch(data: Any, keys: Sequence[str]) -> Batch:
             "Expected pairs, as (first, second) or a dict with those keys; "
             f"got {type(data).__name__}."
         )
-    if missing := [key for key in keys if key not in data]:
+    needed = [key for key in keys if key not in VIEWS[2:]]
+    if missing := [key for key in needed if key not in data]:
         raise UsageError(
-            f"This model's batches need {', '.join(keys)}; {', '.join(missing)} is missing."
+            f"This model's batches need {', '.join(needed)}; {', '.join(missing)} is missing."
         )
-    return {key: data[key] for key in keys}
+    return {key: data[key if key in data else "second"] for key in keys}
 
 
 def to_numpy(values: Any) -> np.ndarray:
@@ -73,7 +76,7 @@ class BatchChecker:
         return length + -length % self.replicas
 
     def _check(self, key: str, values: np.ndarray) -> np.ndarray:
-        if key in _PAIR:
+        if key in VIEWS:
             return self.preprocessing.check(values)
         if values.ndim != 1 or not np.isin(values, np.arange(self.label_limit)).all():
             raise UsageError(
@@ -87,7 +90,7 @@ class BatchChecker:
         import tensorflow as tf
 
         def check_tensor(key: str, tensor: Any) -> Any:
-            if key in _PAIR and tensor.dtype == tf.uint8 == example[key].dtype:
+            if key in VIEWS and tensor.dtype == tf.uint8 == example[key].dtype:
                 return tensor  # Any uint8 value is a valid pixel.
             checked = tf.numpy_function(
                 lambda values: self._check(key, values), [tensor], example[key].dtype, False
@@ -168,6 +171,24 @@ def split(arrays: Batch, share: float) -> tuple[Batch, Batch]:
     if not 0 < (kept := int(length * (1 - share))) < length:
         raise UsageError(f"validation_split={share} leaves one part of {length} pairs empty.")
     return {k: v[:kept] for k, v in arrays.items()}, {k: v[kept:] for k, v in arrays.items()}
+
+
+def sample(data: Any, preprocessing: Preprocessing) -> tuple[Batch, Any]:
+    """A few thousand pairs of what `prepare` gave, and that data with none of it used up."""
+    size = sample_size(preprocessing)
+    if isinstance(data, dict):
+        rows = np.sort(np.random.default_rng(0).permutation(len(data["first"]))[:size])
+        return {key: data[key][rows] for key in _PAIR if key in data}, data
+    is_sized = isinstance(data, keras.utils.PyDataset)
+    taken, count = [], 0
+    for batch in map(data.__getitem__, range(len(data))) if is_sized else data:
+        taken.append(batch[0] if isinstance(batch, tuple) else batch)
+        if (count := count + len(taken[-1]["first"])) >= size:
+            break
+    if isinstance(data, Iterator):
+        data = (each for each in itertools.chain(((batch,) for batch in taken), data))
+    halves = (key for key in _PAIR if key in taken[0])
+    return {key: np.concatenate([to_numpy(b[key]) for b in taken])[:size] for key in halves}, data
 
 
 def prepare(

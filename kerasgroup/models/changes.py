@@ -1,13 +1,35 @@
 """Which latents differ within a pair, judged from the encoder's outputs alone."""
 
+import numpy as np
 from keras import ops
 
 from kerasgroup import gaussians
 from kerasgroup.backend import Logs, Tensor
+from kerasgroup.datasets import pair_tables
 from kerasgroup.models import contrast
+from kerasgroup.preprocessing import Preprocessing
 
 # The symmetric KL, in nats, of two equally wide posteriors whose means are √2 widths apart.
 _CHANGED_DIVERGENCE = 1.0
+# Four standard deviations of Gaussian noise.
+_MEDIANS_OF_NOISE = 6.0
+_STILL_QUANTILE = 0.999
+_ROUNDING = 1e-4
+
+
+def noise_floor(
+    scaling: Preprocessing, sample: dict[str, np.ndarray], moves: np.ndarray
+) -> np.ndarray:
+    """The most that noise moves each latent, given its `moves` within the sample's pairs."""
+    largest = pair_tables.largest_change(scaling, sample["first"], sample["second"])
+    moves = np.abs(moves)
+    # A median, since even the quietest pairs may move a few factors.
+    floor = _MEDIANS_OF_NOISE * np.median(moves[largest <= np.quantile(largest, 0.1)], axis=0)
+    still = moves[largest <= pair_tables.NOISE_RANGE[0]]
+    if scaling.kind != "vector" and len(still):
+        # Compression and flicker have far longer tails than a median shows.
+        floor = np.maximum(floor, np.quantile(still, _STILL_QUANTILE, axis=0))
+    return floor + _ROUNDING
 
 
 def by_distance(first: Logs, second: Logs, least: Tensor = contrast.TOLERANCE) -> Tensor:

@@ -40,21 +40,30 @@ def _correlations(values: Tensor, mask: Tensor, floor: float) -> Tensor:
     return covariance * scales * scales[:, None] * (1 - diagonal)
 
 
+def check_size(first: Tensor) -> None:
+    """Refuses a batch whose comparisons would not fit in memory, given one half's codes."""
+    if first.shape[0] is not None and first.shape[1] * (2 * first.shape[0]) ** 2 > MAX_COMPARISONS:
+        raise UsageError(
+            f"{first.shape[0]:,} pairs with {first.shape[1]} latents make more than the limit of "
+            f"{MAX_COMPARISONS:,} comparisons a step. Use a smaller batch_size."
+        )
+
+
 def partner_terms(
-    first: Tensor, second: Tensor, weights: Tensor, tolerance: Tensor
+    first: Tensor, second: Tensor, weights: Tensor, tolerance: Tensor, alike: Tensor = 0.0
 ) -> tuple[Tensor, Tensor]:
     """Compares every two observations of a batch, given codes of shape (pairs, codes).
+
+    Args:
+        alike: of shape (2 · pairs, 2 · pairs); 1 where two observations look too much alike to
+            count as unrelated.
 
     Returns:
         The cross-entropy of picking each observation's partner from all the others; and the
         dependence between codes, as the summed squared correlations of their agreements among
         unrelated observations.
     """
-    if first.shape[0] is not None and first.shape[1] * (2 * first.shape[0]) ** 2 > MAX_COMPARISONS:
-        raise UsageError(
-            f"{first.shape[0]:,} pairs with {first.shape[1]} latents make more than the limit of "
-            f"{MAX_COMPARISONS:,} comparisons a step. Use a smaller batch_size."
-        )
+    check_size(first)
     pairs = ops.shape(first)[0]
     columns = ops.transpose(ops.concatenate([first, second]))
     everyone = _agreement(columns[:, :, None], columns[:, None, :], tolerance)
@@ -62,9 +71,11 @@ def partner_terms(
     rows = ops.arange(2 * pairs)
     is_self = ops.cast(rows[:, None] == rows, "float32")
     is_partner = ops.cast(ops.abs(rows[:, None] - rows) == pairs, "float32")
-    logits = ops.reshape(ops.matmul(weights[None], flat), ops.shape(is_self)) - 1e9 * is_self
+    is_unrelated = (1 - is_self - is_partner) * (1 - alike)
+    logits = ops.reshape(ops.matmul(weights[None], flat), ops.shape(is_self))
+    logits -= 1e9 * (1 - is_partner - is_unrelated)
     cross_entropy = -ops.mean(ops.sum(is_partner * ops.log_softmax(logits), axis=1))
-    unrelated = ops.reshape(1 - is_self - is_partner, (-1,))
+    unrelated = ops.reshape(is_unrelated, (-1,))
     return cross_entropy, ops.sum(ops.square(_correlations(flat, unrelated, 1e-3))) / 2
 
 

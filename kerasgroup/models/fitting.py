@@ -4,8 +4,11 @@ import math
 from typing import Any, ClassVar
 
 import keras
+import numpy as np
 
-from kerasgroup import replicas
+from kerasgroup import datasets, replicas
+from kerasgroup.datasets.samplers import VIEWS
+from kerasgroup.datasets.streams import PairBatches
 from kerasgroup.errors import UsageError
 from kerasgroup.models import batches
 from kerasgroup.models.autoencoder import Autoencoder
@@ -15,24 +18,89 @@ from kerasgroup.models.resident import HoldsData
 class FitsPairs(HoldsData, Autoencoder):
     train_function: Any
     test_function: Any
+    step: keras.Variable
+    steps: int | None
     # Pairs a step, unless the caller says otherwise.
     default_batch_size: ClassVar[int] = 64
     is_paired: ClassVar[bool] = True
     needs_changed_index: ClassVar[bool] = False
+    # In a sequence, the multiples of the gap at which `second`, `third` and so on follow `first`.
+    window: ClassVar[tuple[int, ...]] = (1,)
+    # Settings that a run on frames takes in place of the defaults.
+    for_sequences: ClassVar[dict[str, Any]] = {}
 
     def build_optimizers(self) -> None:
         """Creates every variable that a step needs."""
         raise NotImplementedError
 
+    def begin(self, sample: batches.Batch) -> None:
+        """Runs before the first update, to measure the data.
+
+        Args:
+            sample: arrays `first` and `second` of a few thousand training pairs, not yet scaled.
+        """
+
+    def finish(self, sample: batches.Batch) -> None:
+        """Runs after the last update, on a sample like that of `begin`.
+
+        What it assigns is saved with the model and left out of checkpoints. It should assign
+        only variables that `compute_losses` doesn't read, so that training can go on exactly.
+        """
+
+    @property
+    def needs_sample(self) -> bool:
+        """Whether `begin` or `finish` has anything to do."""
+        own = type(self)
+        return own.begin is not FitsPairs.begin or own.finish is not FitsPairs.finish
+
+    @property
+    def views(self) -> tuple[str, ...]:
+        """The keys of a batch's observations."""
+        return VIEWS[: 1 + self.is_paired * len(self.window)]
+
     @property
     def batch_keys(self) -> tuple[str, ...]:
         """The parts of a batch that the method may see."""
-        return ("first", "second", "changed_index")[: 1 + self.is_paired + self.needs_changed_index]
+        return (*self.views, "changed_index") if self.needs_changed_index else self.views
+
+    def _in_own_windows(self, data: Any) -> Any:
+        """One of our streams of frames with the method's window; anything else as it is."""
+        stream = getattr(data, "stream", None)
+        if not isinstance(stream, PairBatches):
+            return data
+        widened = stream.with_window(self.window, self.for_sequences.get("gap", 1))
+        if widened is stream:
+            return data
+        return widened if isinstance(data, PairBatches) else widened.as_dataset()
+
+    def _expect(self, data: Any) -> None:
+        """Gives the settings that are still None their values for frames, if `data` has frames."""
+        stream = getattr(data, "stream", None)
+        if (
+            not self.built
+            and isinstance(stream, PairBatches)
+            and stream.source.pairing == "sequence"
+        ):
+            for name, value in self.for_sequences.items():
+                if getattr(self, name, value) is None:
+                    setattr(self, name, value)
+
+    def _stream_of(self, source: datasets.Source, batch_size: int | None) -> Any:
+        is_sequence = source.pairing == "sequence"
+        return datasets.batches(
+            source,
+            gap=self.for_sequences.get("gap") if is_sequence else None,
+            window=self.window,
+            batch_size=batch_size or self.default_batch_size,
+            seed=self.seed,
+            start_step=int(self.step.numpy()),
+        ).for_backend(keras.backend.backend())
 
     def _prepare(self, x: Any, y: Any = None, batch_size: int | None = None) -> Any:
         count = replicas.count(self)
+        given = self._in_own_windows(x) if y is None else (x, y)
         data, self.preprocessing = batches.prepare(
-            x if y is None else (x, y), self.preprocessing, self.batch_keys, self.latent_dim, count
+            given, self.preprocessing, self.batch_keys, self.latent_dim, count
         )
         if isinstance(data, dict):
             batches.check_divides(batch_size or self.default_batch_size, count)
@@ -49,14 +117,29 @@ class FitsPairs(HoldsData, Autoencoder):
         batch_size: int | None = None,
         *args: Any,
         data_on_device: bool | None = None,
+        updates_only: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """As in Keras. Takes a stream of batches, or arrays as (first, second) or a dict.
+        """As in Keras. Takes a stream of batches, arrays as (first, second) or a dict, or a source.
+
+        With a source, and no `steps_per_epoch`, the epochs share the model's `steps`. A method
+        with a window of frames also takes one array, of frames in order.
 
         Args:
             data_on_device: for a stream from `datasets.pairs` or `batches`, whether to keep its
                 whole source on the device. By default, on an accelerator if it is under 4 GiB.
+            updates_only: leaves out `begin` and `finish`, for a caller that runs them itself.
         """
+        if isinstance(x, np.ndarray) and y is None and len(self.window) > 1:
+            x = datasets.ArraySource(x)
+        if isinstance(x, datasets.Source):
+            if not (self.steps or kwargs.get("steps_per_epoch")):
+                raise UsageError("A source gives pairs without end, so pass steps_per_epoch.")
+            if not kwargs.get("steps_per_epoch"):
+                kwargs["steps_per_epoch"] = math.ceil(self.steps / kwargs.get("epochs", 1))
+            x, batch_size = self._stream_of(x, batch_size), None
+        x = self._in_own_windows(x)
+        self._expect(x)
         if kwargs.get("sample_weight") is not None or kwargs.get("class_weight") is not None:
             raise UsageError("Pairs cannot be weighted: drop sample_weight and class_weight.")
         if kwargs.get("validation_split") and kwargs.get("validation_data") is None:
@@ -69,13 +152,24 @@ class FitsPairs(HoldsData, Autoencoder):
             kwargs["validation_data"] = self._prepare(kwargs["validation_data"], None, size)
             if isinstance(kwargs["validation_data"], dict):
                 kwargs["validation_batch_size"] = size or self.default_batch_size
+        sample = None
+        if self.needs_sample and not updates_only:
+            if isinstance(getattr(x, "stream", None), PairBatches):
+                sample = x.stream.sample()
+            else:
+                sample, data = batches.sample(data, self.ready())
+            if not int(self.step.numpy()):
+                self.begin(sample)
         steps = (kwargs.get("steps_per_epoch") or math.inf) * kwargs.get("epochs", 1)
         if (rows := self.as_rows(x, data_on_device, steps)) is not None:
             data = rows
         kwargs.setdefault("shuffle", isinstance(data, dict | keras.utils.PyDataset))
         if isinstance(data, dict) and batch_size is None:
             batch_size = self.default_batch_size
-        return super().fit(data, None, batch_size, *args, **kwargs)
+        history = super().fit(data, None, batch_size, *args, **kwargs)
+        if sample is not None:
+            self.finish(sample)
+        return history
 
     def evaluate(self, x: Any = None, y: Any = None, **kwargs: Any) -> Any:
         # Within `fit`, Keras passes the validation data that was prepared there.

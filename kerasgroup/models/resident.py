@@ -10,6 +10,7 @@ from keras import ops
 from kerasgroup import backend, replicas
 from kerasgroup.backend import Logs
 from kerasgroup.datasets import Source
+from kerasgroup.datasets.samplers import VIEWS
 from kerasgroup.datasets.streams import PairBatches
 from kerasgroup.errors import UsageError
 
@@ -76,5 +77,5 @@ class HoldsData(keras.Model):
         return batch | {
             key: ops.reshape(backend.take_rows(table, rows), shape)
             for key, rows in batch.items()
-            if key.endswith(("first", "second")) and len(rows.shape) == 1
+            if key.endswith(VIEWS) and len(rows.shape) == 1
         }

@@ -10,12 +10,16 @@ from kerasgroup import networks, replicas
 from kerasgroup.backend import Logs, Tensor
 from kerasgroup.errors import check_choice, check_integer, check_number
 from kerasgroup.layers import CodeGate
-from kerasgroup.models import changes, contrast
+from kerasgroup.models import changes, contrast, frame_noise
 from kerasgroup.models.base import PairModel
+from kerasgroup.models.batches import Batch
 
 DEFAULT_STEPS = 2000
 _PRUNING_START = 0.5
 _WEIGHT_COST = 0.01
+_DRIFT_COST = 0.75
+# Frames this close, as a share of the mean distance in their batch, look alike.
+_ALIKE = 0.3
 # The decoder is there for pictures, and learns enough from one image in sixteen.
 _DECODED_EVERY = 8
 _DECODER_PERIODS = (4, 8, 16, 32, 64, 128)
@@ -33,8 +37,10 @@ class SparseContrastive(PairModel):
             agree together among unrelated observations.
         pruning: in the second half, the weight of a penalty on w_i · w_j for codes that change
             together within pairs. It moves their weight to one, and switches the others off.
-        relative_changes: makes `changed` judge each code by its usual change in training, which
-            between frames may be far below the tolerance.
+        ignore_noise: for frames of a recording. Look-alikes are no wrong answers, each frame
+            gets noise that drowns its own, codes pay for moving in still pairs, and `changed`
+            is judged against what noise does to each code. By default it is on for a sequence.
+        relative_changes: makes `changed` judge each code by its usual change in training.
         steps: the length of training that the schedules are laid out for.
 
     See `PairModel` for the other arguments.
@@ -42,7 +48,7 @@ class SparseContrastive(PairModel):
 
     logged = ("contrastive_loss", "reconstruction_loss", "shared_latents")
     default_batch_size = 128
-    for_sequences: ClassVar[dict[str, Any]] = {"relative_changes": True}
+    for_sequences: ClassVar[dict[str, Any]] = {"ignore_noise": True}
     selected_by = "contrastive_loss"
     presets: ClassVar[dict[str, dict[str, Any]]] = {"fast": {"steps": DEFAULT_STEPS}}
 
@@ -51,6 +57,7 @@ class SparseContrastive(PairModel):
         *,
         independence: float = contrast.INDEPENDENCE,
         pruning: float = 0.5,
+        ignore_noise: bool | None = None,
         relative_changes: bool = False,
         steps: int = DEFAULT_STEPS,
         learning_rate: float = 3e-3,
@@ -60,6 +67,7 @@ class SparseContrastive(PairModel):
     ) -> None:
         check_number("independence", independence)
         check_number("pruning", pruning)
+        check_choice("ignore_noise", ignore_noise, (None, True, False))
         check_choice("relative_changes", relative_changes, (True, False))
         check_integer("steps", steps)
         super().__init__(
@@ -70,11 +78,31 @@ class SparseContrastive(PairModel):
             **kwargs,
         )
         self.independence, self.pruning = independence, pruning
+        self.ignore_noise = ignore_noise
         self.relative_changes = relative_changes
         if relative_changes:
             self.mean_square_change = self.add_weight(
                 (self.latent_dim,), "ones", trainable=False, autocast=False, aggregation="mean"
             )
+
+    def build(self, input_shape: Any) -> None:
+        super().build(input_shape)
+        if self.ignore_noise:
+            self.frame_noise = frame_noise.FrameNoise(self.encoder.input_shape[1:], self.seed)
+            self.least_change = self.add_weight(
+                (self.latent_dim,), "zeros", trainable=False, autocast=False, name="least_change"
+            )
+
+    @property
+    def needs_sample(self) -> bool:
+        return bool(self.ignore_noise)
+
+    def begin(self, sample: Batch) -> None:
+        self.frame_noise.adapt(self.ready(), sample)
+
+    def finish(self, sample: Batch) -> None:
+        moves = self.encode(sample["second"]) - self.encode(sample["first"])
+        self.least_change.assign(changes.noise_floor(self.ready(), sample, moves))
 
     def build_encoder(self, shape: tuple[int, ...]) -> keras.Model:
         return networks.encoder(shape, self.latent_dim, self.architecture, self.seed, ("mean",))
@@ -98,11 +126,22 @@ class SparseContrastive(PairModel):
 
     def compute_losses(self, batch: Logs, training: bool) -> Logs:
         (gate,) = (layer for layer in self.encoder.layers if isinstance(layer, CodeGate))
-        own = ops.split(self.encode_parts([batch["first"], batch["second"]], training)["mean"], 2)
+        halves = [batch["first"], batch["second"]]
+        alike = 0.0
+        if self.ignore_noise:
+            seen = [replicas.gather_batch(frame_noise.thumbnails(half)) for half in halves]
+            alike = frame_noise.look_alikes(ops.concatenate(seen), ops.concatenate(seen), _ALIKE)
+            halves = [self.frame_noise(half, training=training) for half in halves]
+        own = ops.split(self.encode_parts(halves, training)["mean"], 2)
         first, second = (replicas.gather_batch(half) for half in own)
         # Outside training the loss is that of the end of the schedule, so runs can be compared.
         progress = ops.cast(self.step, "float32") / self.steps if training else 1.0
-        contrastive, penalty = self._pair_terms(first, second, gate.code_weights(), progress)
+        contrastive, penalty = self._pair_terms(first, second, gate.code_weights(), progress, alike)
+
+        if self.ignore_noise and self.ready().kind != "vector":
+            penalty += _DRIFT_COST * frame_noise.drift(
+                [batch["first"], batch["second"]], first, second
+            )
 
         if self.relative_changes and training:
             latest = ops.stop_gradient(ops.mean(ops.square(first - second), axis=0))
@@ -112,7 +151,7 @@ class SparseContrastive(PairModel):
         targets = replicas.gather_batch(batch["first"])[::_DECODED_EVERY]
         decoded = self.decoder(shown, training=training)
         reconstruction = ops.mean(self.reconstruction_losses(targets, decoded))
-        changed = self.changed_mask(*({"mean": gate.switch_off(half)} for half in own))
+        changed = self._beyond_tolerance(*({"mean": gate.switch_off(half)} for half in own))
         return {
             "loss": contrastive + penalty + reconstruction / self.ready().size,
             "contrastive_loss": contrastive,
@@ -121,14 +160,14 @@ class SparseContrastive(PairModel):
         }
 
     def _pair_terms(
-        self, first: Tensor, second: Tensor, weights: Tensor, progress: Tensor
+        self, first: Tensor, second: Tensor, weights: Tensor, progress: Tensor, alike: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The cross-entropy of picking partners, and the sum of the penalties."""
         tolerance = contrast.tolerance_at(progress)
         is_pruning = ops.greater_equal(progress, _PRUNING_START)
         # Until pruning starts the weights stay at 1, so every code gets a fair start.
         weights = ops.where(is_pruning, weights, 1.0)
-        contrastive, dependence = contrast.partner_terms(first, second, weights, tolerance)
+        contrastive, dependence = contrast.partner_terms(first, second, weights, tolerance, alike)
         redundancy = contrast.redundancy(first, second, weights, tolerance)
         cost = redundancy + _WEIGHT_COST * ops.sum(weights)
         # Kept on, the first penalty would teach copies of a factor to hide from the second.
@@ -137,6 +176,11 @@ class SparseContrastive(PairModel):
         )
 
     def changed_mask(self, first: Logs, second: Logs) -> Tensor:
+        if self.ignore_noise and not self.relative_changes:
+            return changes.by_distance(first, second, self.least_change)
+        return self._beyond_tolerance(first, second)
+
+    def _beyond_tolerance(self, first: Logs, second: Logs) -> Tensor:
         if not self.relative_changes:
             return changes.by_distance(first, second)
         usual = ops.sqrt(self.mean_square_change)

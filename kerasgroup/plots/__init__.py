@@ -1,6 +1,13 @@
 """Arrays to Matplotlib figures."""
 
-from kerasgroup.plots.charts import changes, curve, distributions, factor_matrix, heat_map
+from kerasgroup.plots.charts import (
+    changes,
+    curve,
+    distributions,
+    factor_matrix,
+    heat_map,
+    over_time,
+)
 from kerasgroup.plots.images import pairs, reconstructions, traversals
 
 __all__ = [
@@ -9,6 +16,7 @@ __all__ = [
     "distributions",
     "factor_matrix",
     "heat_map",
+    "over_time",
     "pairs",
     "reconstructions",
     "traversals",

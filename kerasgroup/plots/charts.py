@@ -38,6 +38,21 @@ def curve(history: Mapping[str, Sequence[float]], name: str = "loss") -> Figure:
     return figure
 
 
+def over_time(codes: np.ndarray, most_latents: int = 16) -> Figure:
+    """A strip for each latent that varies, from the codes of frames in order."""
+    latents = np.flatnonzero(np.ptp(codes, axis=0))[:most_latents]
+    figure = Picture((9, 0.9 + 0.6 * len(latents)))
+    figure.suptitle("Latents over time", fontsize=11)
+    strips = figure.subplots(max(1, len(latents)), sharex=True, squeeze=False)[:, 0]
+    for latent, axes in zip(latents, strips, strict=False):
+        axes.plot(codes[:, latent], color=_INK, linewidth=0.9)
+        axes.set_ylabel(f"latent {latent}", rotation=0, ha="right", va="center")
+        axes.set(yticks=[], xmargin=0)
+        axes.spines[["top", "right", "left"]].set_visible(False)
+    strips[-1].set_xlabel("frame")
+    return figure
+
+
 def distributions(
     groups: Mapping[str, Sequence[float]], title: str, baseline: float | None = None
 ) -> Figure:

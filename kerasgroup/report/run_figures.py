@@ -7,7 +7,6 @@ import numpy as np
 from PIL import Image
 
 from kerasgroup import files, metrics, plots
-from kerasgroup.datasets import Source
 from kerasgroup.datasets.streams import FRESH_STEP, PairBatches
 from kerasgroup.errors import UsageError
 from kerasgroup.evaluation.representation import Representation
@@ -20,16 +19,21 @@ if TYPE_CHECKING:
 
 _SAMPLE, _SHOWN = 1000, 10
 _FRAMES, _MOST_ANIMATED = 15, 16
+_PLOTTED_FRAMES = 3000
 
 
-def draw(run: Run, model: "PairModel", source: Source, pairs: PairBatches) -> None:
+def draw(run: Run, model: "PairModel", data: Representation, pairs: PairBatches) -> None:
+    source = data.source
     rows = np.random.default_rng(0).integers(len(source), size=_SAMPLE)
-    codes = Representation(model.encode, source).codes(rows)
+    codes = data.codes(rows)
     batch = pairs.at(FRESH_STEP)
     first, second = (batch[half][:_SHOWN] for half in ("first", "second"))
     scaled = source.preprocessing.scaled
     page.save(plots.pairs(scaled(first), scaled(second)), run.figures / "pairs.png")
     page.save(plots.changes(model.changed(first, second).mask), run.figures / "changes.svg")
+    if source.pairing == "sequence":
+        frames = np.arange(min(len(source), _PLOTTED_FRAMES))
+        page.save(plots.over_time(data.codes(frames)), run.figures / "over_time.png")
     if source.factor_names:
         _draw_information(run, codes, source.factors(rows), source.factor_names)
     if source.preprocessing.kind == "vector":

@@ -6,6 +6,7 @@ from typing import Any
 
 from kerasgroup import files, plots
 from kerasgroup.errors import UsageError
+from kerasgroup.evaluation import verdicts
 from kerasgroup.report import page
 from kerasgroup.report.page import Image, Section
 from kerasgroup.runs import Run
@@ -41,6 +42,16 @@ def _scores(run: Run, content: dict[str, Any]) -> Section:
     return Section("Scores", table=table)
 
 
+def _verdict(run: Run) -> list[Section]:
+    if (found := run.verdict()) is None:
+        return []
+    text = [found["reason"], f"Next: {found['next_step']}"]
+    if found["measures"]:
+        text.append(verdicts.LEGEND)
+    title = f"Verdict: {found['verdict']}"
+    return [Section(title, text, table=verdicts.table(found["measures"]))]
+
+
 def write(run: Run) -> Path:
     config = run.finished_config()
     settings = config["settings"]
@@ -56,6 +67,10 @@ def write(run: Run) -> Path:
         for path in sorted(run.figures.glob("latent_*.png"))
     ]
     pictured = {
+        "Latents over time": (
+            "From the start of the data. A useful latent rests while its cause rests.",
+            [Image(run.figures / "over_time.png", "Latents over time", "sheet")],
+        ),
         "What each latent does": (
             "One latent moves through the values it takes in the data, and the others stay.",
             [*tiles, Image(run.path / "traversals.png", "Traversals", "sheet")],
@@ -78,7 +93,8 @@ def write(run: Run) -> Path:
         "Training": ("Each point is a mean over the steps since the one before.", _curves(run)),
     }
     summary = f"{settings['method']} on {settings['data']}, after {settings['steps']:,} steps."
-    sections = [Section("", [summary, *config.get("data_notes", ())]), _scores(run, content)]
+    sections = [Section("", [summary, *config.get("data_notes", ())])]
+    sections += [*_verdict(run), _scores(run, content)]
     for title, (text, images) in pictured.items():
         if drawn := [image for image in images if image.path.exists()]:
             sections.append(Section(title, [text], drawn))

@@ -60,7 +60,8 @@ def measured(run: runs.Run) -> Row:
     row["seconds"] = float(run.history_file.read_text().rsplit(",", 1)[-1])
     for name, result in scores["scores"].items():
         row.update(_columns_of(name, result))
-    return row
+    verdict = run.verdict()
+    return row | ({"verdict": verdict["verdict"]} if verdict else {})
 
 
 def gather(sweep: Path) -> list[Row]:

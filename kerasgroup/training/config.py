@@ -14,6 +14,18 @@ from kerasgroup.training.settings import MAY_CHANGE, Settings
 _BEFORE_THEY_EXISTED = {"precision": "float32", "relative_changes": False}
 
 
+def inherited(run: runs.Run, method: str) -> dict[str, Any]:
+    """Settings that an existing run keeps, although a new one would get others."""
+    stored = run.config()["settings"] if run.config_file.exists() else {}
+    if (
+        stored.get("method") == method
+        and "relative_changes" in stored
+        and "ignore_noise" not in stored
+    ):
+        return {"relative_changes": stored["relative_changes"], "ignore_noise": False}
+    return {}
+
+
 def check_unchanged(run: runs.Run, settings: Settings, source: Source) -> None:
     if not run.config_file.exists():
         return

@@ -131,6 +131,7 @@ def fit(
                 callbacks=[monitor],
                 verbose=0,
                 data_on_device=settings.data_on_device,
+                updates_only=True,
             )
         if signals and written:
             print(f"Saved at step {monitor.step:,}. The same command goes on.", file=sys.stderr)

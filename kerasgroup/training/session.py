@@ -44,6 +44,8 @@ class Session:
                 )
             config.write(run, settings, self.source, self.step)
             self.step = done if done == settings.steps else self.step
+            if not self.step and self.model.needs_sample:
+                self.model.begin(self.pairs.sample())
             yield
 
     def train(self, devices: Devices) -> None:
@@ -74,6 +76,8 @@ class Session:
         if self._saved_step == self.settings.steps:
             return stored.load(self.run.model_file, registry.method_class(self.settings.method))
         checkpoints.restore(self.model, self.run.checkpoints)
+        if self.model.needs_sample:
+            self.model.finish(self.pairs.sample())
         self.run.set_results_aside(self._saved_step)
         with files.atomic(self.run.model_file) as path:
             self.model.save(path)

@@ -109,6 +109,7 @@ class Settings:
             k=self.k,
             sampler=self.sampler,
             gap=self.gap,
+            window=registry.method_class(self.method).window,
             batch_size=self.batch_size,
             seed=self.seed,
         )

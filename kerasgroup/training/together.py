@@ -1,7 +1,7 @@
 """Several models in one compiled step, so that an accelerator has enough to do."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import keras
 
@@ -60,7 +60,12 @@ class Together(HoldsData):
         return [metric for member in self.members for metric in member.metrics]
 
     def fit(
-        self, stream: Any, steps_per_epoch: int, data_on_device: bool | None, **kwargs: Any
+        self,
+        stream: Any,
+        steps_per_epoch: int,
+        data_on_device: bool | None,
+        updates_only: Literal[True],
+        **kwargs: Any,
     ) -> Any:
         rows = self.as_rows(stream, data_on_device, steps_per_epoch * len(self.members))
         if rows is None and isinstance(stream, PairBatches):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kerasgroup import datasets, files
-from kerasgroup.datasets import benchmarks, description, loading
+from kerasgroup.datasets import benchmarks, description, loading, samplers
 from kerasgroup.errors import UsageError, check_choice
 
 _SHOWN_PAIRS = 10
@@ -56,7 +56,11 @@ def inspect(
         raise UsageError("\n".join([str(error), *description.summary(source)])) from error
     lines = description.summary(source, sampler)
     if source.pairing != "factors":
-        lines.append(description.held_out(source, pairing.get("gap")))
+        lines.append(
+            description.held_out(
+                source, samplers.options_for(source, gap=pairing.get("gap"))["gap"]
+            )
+        )
     lines += description.warnings(source, sampler)
     rows = sampler(0)
     examples = zip(rows.first[:3].tolist(), rows.second[:3].tolist(), strict=True)

@@ -7,8 +7,10 @@ from kerasgroup import datasets
 from kerasgroup.datasets import samplers
 from kerasgroup.datasets.streams import PairBatches
 from kerasgroup.errors import UsageError
+from kerasgroup.evaluation.representation import Representation
 from kerasgroup.files import PathLike
 from kerasgroup.runs import Run
+from kerasgroup.workflows import checking
 from kerasgroup.workflows.trained import load_data, load_model
 
 if TYPE_CHECKING:
@@ -35,7 +37,9 @@ def report(run: PathLike | None = None, *, sweep: PathLike | None = None, data: 
 def of_run(run: Run, model: "PairModel", source: datasets.Source, pairs: PairBatches) -> Path:
     from kerasgroup.report import run_figures
 
-    run_figures.draw(run, model, source, pairs)
+    data = Representation(model.encode, source)
+    checking.ensure(run, data)
+    run_figures.draw(run, model, data, pairs)
     return refresh(run)
 
 

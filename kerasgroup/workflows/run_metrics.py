@@ -24,7 +24,7 @@ def create(
     model: "PairModel", source: datasets.Source, trained: dict[str, Any]
 ) -> dict[str, catalogue.Metric]:
     """`trained` holds the run's settings. Pairs are like its own, but the same for every seed."""
-    options = samplers.usable(source, trained)
+    options = samplers.usable(source, trained) | {"window": model.window}
 
     @functools.cache
     def pairs(seed: int) -> streams.PairBatches:
@@ -102,5 +102,5 @@ def advice(scores: dict[str, catalogue.Result]) -> str | None:
     if changed > _SPARSE_SHARE * active:
         return f"{found}, which is not sparse, so latents may mix factors."
     if changed < 0.3:
-        return f"{found}: most differ too little for this model. Try a larger --gap."
+        return f"{found}: most differ too little for this model."
     return f"{found}, which is sparse."

@@ -1,6 +1,7 @@
 """`evaluate`: scores as a JSON file and a table."""
 
 import dataclasses
+import itertools
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -14,7 +15,7 @@ from kerasgroup.errors import UsageError
 from kerasgroup.evaluation import Settings, catalogue
 from kerasgroup.files import PathLike
 from kerasgroup.runs import Run
-from kerasgroup.workflows import reporting, run_metrics, scores_file, subjects
+from kerasgroup.workflows import checking, reporting, run_metrics, scores_file, subjects
 
 if TYPE_CHECKING:
     from kerasgroup.models import PairModel
@@ -60,11 +61,21 @@ def evaluate(
         scored[0].scores_file = Path(out).expanduser()
     if "udr" in (wanted or []):
         _add_udr(scored, settings)
-    results = [score(subject, wanted, settings, show) for subject in scored]
-    for path, subject in zip(runs, scored, strict=False):
-        if subject.scores_file == Run(path).scores_file and Run(path).report_file.exists():
-            reporting.refresh(Run(path))
+    results = []
+    for subject, path in itertools.zip_longest(scored, runs):
+        results.append(score(subject, wanted, settings, show))
+        if path is not None:
+            _conclude(Run(path), subject, show)
     return results if len(results) > 1 else results[0]
+
+
+def _conclude(run: Run, subject: subjects.Subject, show: Callable[[str], None]) -> None:
+    """Ends with the run's verdict, and brings its page up to date."""
+    is_new = checking.ensure(run, subject.representation)
+    for line in checking.lines(run):
+        show(line)
+    if (is_new or subject.scores_file == run.scores_file) and run.report_file.exists():
+        reporting.refresh(run)
 
 
 def _check_combination(
@@ -107,7 +118,9 @@ def score(
         show(f"  {name:<24}{result['score']:>10.4f}{beside}")
     for why in dict.fromkeys(left_out.values()):
         show(f"  Left out {', '.join(name for name in left_out if left_out[name] == why)}: {why}.")
-    for line in filter(None, [run_metrics.advice(scores), *data.source.notes]):
+    # A sequence gets a verdict instead.
+    advice = None if data.source.pairing == "sequence" else run_metrics.advice(scores)
+    for line in filter(None, [advice, *data.source.notes]):
         show(line)
     show(f"Saved in {path}" if path else "Not saved: give --out=FILE.json to keep these.")
     return scores

@@ -16,7 +16,7 @@ from kerasgroup.errors import UsageError
 from kerasgroup.runs import Run
 from kerasgroup.study import results
 from kerasgroup.study.plans import Data, Job
-from kerasgroup.workflows import scoring, subjects
+from kerasgroup.workflows import checking, scoring, subjects
 
 if TYPE_CHECKING:
     from kerasgroup.models import PairModel
@@ -69,19 +69,21 @@ def _engines() -> "Engines":
 
 def _session(sweep: Sweep, job: Job, source: datasets.Source) -> "Session":
     environment.select_backend(sweep.backend)
+    from kerasgroup.training import config
     from kerasgroup.training.session import Session
     from kerasgroup.training.settings import Settings
 
-    settings = Settings.resolve(
-        source, job.method, job.preset, backend=sweep.backend, **job.settings
-    )
-    return Session(Run(sweep.folder / job.folder), settings, source)
+    run = Run(sweep.folder / job.folder)
+    given = config.inherited(run, job.method) | job.settings
+    settings = Settings.resolve(source, job.method, job.preset, backend=sweep.backend, **given)
+    return Session(run, settings, source)
 
 
 def _score(sweep: Sweep, job: Job, session: "Session", model: "PairModel") -> None:
     run = session.run
     subject = subjects.from_model(run, model, session.source, model.encode)
     scoring.score(subject, sweep.metrics, sweep.scoring, keep_known=True)
+    checking.ensure(run, subject.representation)
     sample: dict[str, Any] = scoring.udr_sample(model, session.source, sweep.scoring)
     with files.atomic(run.path / results.CODES) as path:
         np.savez(path, **sample)
@@ -100,9 +102,11 @@ def _complete(sweep: Sweep, jobs: list[Job]) -> None:
         trained = _engines().train(sessions) if sessions[0].step < settings.steps else []
         for index, (job, session) in enumerate(zip(jobs, sessions, strict=True)):
             model = session.finish()
-            # The engine has the same weights, and its scoring is compiled already.
-            is_same = trained and settings.precision == "float32"
-            _score(sweep, job, session, trained[index] if is_same else model)
+            if trained and settings.precision == "float32":
+                # The engine's scoring is compiled already. It lacks only what `finish` assigned.
+                trained[index].set_weights(model.get_weights())
+                model = trained[index]
+            _score(sweep, job, session, model)
 
 
 def complete(sweep: Sweep, jobs: list[Job]) -> list[str | None]:

@@ -1,13 +1,15 @@
 """`train`: from data and settings to a finished run folder."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from kerasgroup import datasets, environment, files, methods
 from kerasgroup.datasets import description, samplers
 from kerasgroup.errors import check_integer, check_number
+from kerasgroup.evaluation.representation import Representation
 from kerasgroup.runs import Run
-from kerasgroup.workflows import reporting
+from kerasgroup.workflows import checking, reporting
 from kerasgroup.workflows.trained import export
 
 
@@ -15,11 +17,12 @@ def train(
     data: Any,
     out: files.PathLike,
     *,
-    method: str = "ada_gvae",
+    method: str | None = None,
     preset: str | None = None,
     backend: str | None = None,
     devices: int | None = None,
     image_size: Any = None,
+    show: Callable[[str], None] = print,
     owns_process: bool = False,
     **given: Any,
 ) -> Run:
@@ -27,17 +30,22 @@ def train(
 
     Args:
         data: anything that `datasets.load` takes.
+        method: by default that of the run in `out`; for a new run, "sparse_motion" on a
+            sequence and "ada_gvae" on other data.
         devices: how many GPUs, by default all; without any, how many logical CPU devices.
+        show: called with each line of the verdict, for a run on a sequence.
         owns_process: allows tuning TensorFlow's threads, which cannot be undone.
         given: any setting of the training or of the method, such as `steps`, `k` or `beta`.
     """
     # These are checked again later, but that comes after seconds of imports, or after a download.
-    methods.check(method, preset)
+    methods.check(method or methods.DEFAULT, preset)
     for name in given.keys() & {"steps", "batch_size", "latent_dim", "checkpoint_every"}:
         check_integer(name, given[name])
     for name in given.keys() & {"beta", "learning_rate"}:
         check_number(name, given[name])
     source = datasets.load(data, image_size=image_size)
+    run = Run(out)
+    method = method or _default_method(run, source, preset, given)
     pairing = samplers.options_for(
         source, **{name: given.get(name) for name in samplers.OPTION_NAMES}
     )
@@ -46,11 +54,13 @@ def train(
     backend = environment.select_backend(backend)
     from kerasgroup.models import batches
     from kerasgroup.networks import lanes
+    from kerasgroup.training import config
     from kerasgroup.training.devices import choose
     from kerasgroup.training.session import Session
     from kerasgroup.training.settings import Settings
 
-    chosen, run = choose(devices), Run(out)
+    chosen = choose(devices)
+    given = config.inherited(run, method) | given
     settings = Settings.resolve(source, method, preset, backend=backend, **given)
     if owns_process:
         lanes.fill_the_cores(source.preprocessing)
@@ -72,7 +82,22 @@ def train(
             export(run)
         if not run.report_file.exists():
             reporting.of_run(run, model, source, session.pairs)
+        elif checking.ensure(run, Representation(model.encode, source)):
+            reporting.refresh(run)
+    for line in checking.lines(run):
+        show(line)
     return run
+
+
+def _default_method(
+    run: Run, source: datasets.Source, preset: str | None, given: dict[str, Any]
+) -> str:
+    if run.config_file.exists():
+        return run.config()["settings"]["method"]
+    # These ask for a VAE.
+    is_variational = preset in ("paper", "reference") or "beta" in given
+    is_recording = source.pairing == "sequence" and not is_variational
+    return methods.DEFAULT_FOR_SEQUENCES if is_recording else methods.DEFAULT
 
 
 def _say(*lines: str) -> None:

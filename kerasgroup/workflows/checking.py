@@ -1,0 +1,30 @@
+"""The check of a run on a sequence: making it once, and putting it into words."""
+
+from kerasgroup import files, runs
+from kerasgroup.evaluation import held_out, verdicts
+from kerasgroup.evaluation.representation import Representation
+
+
+def ensure(run: runs.Run, data: Representation) -> bool:
+    """Writes the verdict if it is missing and `data` is the run's own sequence; True if so."""
+    config = run.config()
+    is_own = data.source.fingerprint == config["data_fingerprint"]
+    if run.verdict_file.exists() or data.source.pairing != "sequence" or not is_own:
+        return False
+    settings = config["settings"]
+    verdict = verdicts.judge(held_out.examine(data, settings["gap"]), settings)
+    files.write_json(run.verdict_file, {"format_version": runs.FORMAT_VERSION, **verdict})
+    return True
+
+
+def lines(run: runs.Run) -> list[str]:
+    """The measures and the verdict; nothing for a run that has none."""
+    if (found := run.verdict()) is None:
+        return []
+    rows = verdicts.table(found["measures"])
+    table = [f"{name:<20}" + "".join(f"{cell:>11}" for cell in cells) for name, *cells in rows]
+    return [
+        *table,
+        f"Verdict: {found['verdict']}. {found['reason']}",
+        f"Next: {found['next_step']}",
+    ]
