@@ -18,7 +18,7 @@ def two_objects(frames: int, seed: int) -> ArraySource:
     for place, colour, aspect in objects:
         x, y = 10 + 44 * place.T
         covered = glide.ellipse_coverage(x, y, np.full(frames, 7), np.zeros(frames), aspect)
-        images += covered * (np.float32(colour) - images)
+        images += covered * (np.array(colour, np.float32) - images)
     noisy = glide.with_sensor_noise(images, np.random.default_rng(seed))
     return _sequence(noisy, factors, "red_x red_y blue_x blue_y")
 
@@ -31,7 +31,7 @@ def sensors(frames: int, seed: int) -> ArraySource:
     for _ in range(2):
         hidden = np.tanh(hidden @ weights.normal(0, hidden.shape[1] ** -0.5, (hidden.shape[1], 20)))
     noise = np.random.default_rng(seed).normal(0, 0.01, hidden.shape)
-    return _sequence(np.float32(hidden + noise), factors, "a b c d e")
+    return _sequence((hidden + noise).astype(np.float32), factors, "a b c d e")
 
 
 def panning(frames: int, seed: int) -> ArraySource:
@@ -43,5 +43,5 @@ def panning(frames: int, seed: int) -> ArraySource:
         (0.6 + 0.4 * light) * ndimage.shift(texture, (-32 * y, -32 * x, 0), order=1)[:64, :64]
         for x, y, light in factors
     ]
-    noisy = glide.with_sensor_noise(np.float32(images), np.random.default_rng(seed))
+    noisy = glide.with_sensor_noise(np.array(images, np.float32), np.random.default_rng(seed))
     return _sequence(noisy, factors, "x y light")

@@ -41,7 +41,7 @@ def ellipse_coverage(
     x: np.ndarray, y: np.ndarray, radius: np.ndarray, angle: np.ndarray, aspect: float = 0.5
 ) -> np.ndarray:
     """How much of each pixel an ellipse covers, of shape (n, 64, 64, 1). Lengths are in pixels."""
-    x, y, radius, angle = (np.float32(each)[:, None, None] for each in (x, y, radius, angle))
+    x, y, radius, angle = (each.astype(np.float32)[:, None, None] for each in (x, y, radius, angle))
     centres = np.arange(_SIDE, dtype=np.float32) + 0.5
     right = centres - x
     down = centres[:, None] - y
@@ -60,7 +60,7 @@ def with_sensor_noise(images: np.ndarray, rng: np.random.Generator) -> np.ndarra
 
 
 def _render(factors: np.ndarray) -> np.ndarray:
-    x, y, size, angle, hue, light = np.float32(factors).T
+    x, y, size, angle, hue, light = factors.astype(np.float32).T
     covered = ellipse_coverage(14 + 36 * x, 14 + 36 * y, 7 + 6 * size, np.radians(120 * angle - 60))
     channels = [0.95 - 0.75 * hue, 0.35 + 0.5 * np.sin(0.8 * np.pi * hue), 0.2 + 0.75 * hue]
     colour = np.stack(channels, axis=1)[:, None, None]

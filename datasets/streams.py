@@ -55,7 +55,7 @@ class PairBatches:
     def sample(self) -> Batch:
         """A few thousand pairs like the stream's own, the same wherever the stream stands.
 
-        From a table, half are drawn without its weights, so that still pairs are well known too.
+        From a table, the first half ignores the weights, so it has as many still pairs as the data.
         """
         size = sample_size(self.preprocessing)
         steps = range(FRESH_STEP, FRESH_STEP + math.ceil(size / self.sampler.batch_size))
@@ -71,7 +71,10 @@ class PairBatches:
             return self
         if len(self.options["window"]) >= len(window):
             return self
-        options = self.options | {"window": window, "gap": self.options["gap"] or gap}
+        options: dict[str, Any] = self.options | {
+            "window": window,
+            "gap": self.options["gap"] or gap,
+        }
         sampler = samplers.create(self.source, **options)
         return PairBatches(self.source, sampler, self._step, self._stop, options)
 

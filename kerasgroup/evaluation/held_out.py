@@ -119,7 +119,7 @@ def examine(data: Representation, gap: int) -> Findings:
     unrelated = _mean_distance(np.stack([seen[0], np.random.default_rng(0).permutation(seen[0])]))
     jump = _mean_distance(seen) / unrelated if np.ptp(seen[0], axis=0).any() else 0.0
     movement = float(jump * table.weights.sum() / gap)
-    stretch = min(round(_JUMP / jump), _LONGEST_STRETCH) if jump else 1
+    stretch = int(np.clip(round(_JUMP / jump), 1, _LONGEST_STRETCH)) if jump else 1
     window = (1, stretch) if stretch > 1 else (1,)
     training, held_out = (
         pair_tables.of_sequence(source, gap, part, window) for part in (False, True)

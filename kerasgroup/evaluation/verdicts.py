@@ -14,7 +14,7 @@ _ROUGHEST = 2.0
 # Chance alone gives a sparsity of about 1 / √pairs.
 _LEAST_SPARSITY = (0.025, 0.1)
 _CLEARLY_MORE = 0.05
-_FAR_LESS = 0.25
+_NEARLY_AS_MUCH = 0.75
 _NAMES = {"model": "This model", "pca": "PCA", "sfa": "Linear slow features"}
 LEGEND = (
     "All three are measured on frames that training never saw. Explained is the share of their "
@@ -33,10 +33,9 @@ class Verdict(NamedTuple):
 def _beats(model: Measures, linear: Measures) -> bool:
     """Clearly better in one way, and not much worse in the other."""
     sparser = (model.sparsity or 0) - (linear.sparsity or 0)
-    explains_more = model.explained - linear.explained
-    return (sparser > _CLEARLY_MORE and explains_more > -_FAR_LESS) or (
-        explains_more > _CLEARLY_MORE and sparser > -_CLEARLY_MORE
-    )
+    if sparser > _CLEARLY_MORE:
+        return model.explained >= _NEARLY_AS_MUCH * linear.explained
+    return sparser > -_CLEARLY_MORE and model.explained > linear.explained + _CLEARLY_MORE
 
 
 def _better_training(settings: Mapping[str, Any], otherwise: str) -> str:

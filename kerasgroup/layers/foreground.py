@@ -96,4 +96,4 @@ class Foreground(keras.layers.Layer):
         distances = np.sqrt(np.mean(np.float64(residual) ** 2, axis=-1))
         typical = np.sum(distances**3) / (np.sum(distances**2) + 1e-12)
         noise = min(3 * np.median(distances), typical / 3)
-        self.levels.assign(np.float32([noise, typical]).clip(min=1e-3))
+        self.levels.assign(np.array([noise, typical], np.float32).clip(min=1e-3))

@@ -177,7 +177,7 @@ def sample(data: Any, preprocessing: Preprocessing) -> tuple[Batch, Any]:
     """A few thousand pairs of what `prepare` gave, and that data with none of it used up."""
     size = sample_size(preprocessing)
     if isinstance(data, dict):
-        rows = np.sort(np.random.default_rng(0).permutation(len(data["first"]))[:size])
+        rows = np.random.default_rng(0).permutation(len(data["first"]))[:size]
         return {key: data[key][rows] for key in _PAIR if key in data}, data
     is_sized = isinstance(data, keras.utils.PyDataset)
     taken, count = [], 0

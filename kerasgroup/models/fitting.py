@@ -38,6 +38,7 @@ class FitsPairs(HoldsData, Autoencoder):
 
         Args:
             sample: arrays `first` and `second` of a few thousand training pairs, not yet scaled.
+                In its first half, still pairs are as common as in the data.
         """
 
     def finish(self, sample: batches.Batch) -> None:

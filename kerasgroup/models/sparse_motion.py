@@ -260,7 +260,8 @@ class SparseMotion(PairModel):
             return self._candidates([networks.scale_inputs(scaling, observations)], False).codes
 
         first, second = (self._in_parts(candidates, sample[view]) for view in ("first", "second"))
-        seen = pace.thumbnails(scaling, sample["first"], frame_noise.THUMBNAIL_SIDE)
+        typical = sample["first"][: math.ceil(len(first) / 2)]
+        seen = pace.thumbnails(scaling, typical, frame_noise.THUMBNAIL_SIDE)
         kinds = ["free"] * self._candidate_count if self._scene is None else scene_codes.KINDS
         measured = 0 if self._scene is None else scene_codes.WHOLE
         forward, back = unmixing.unmix(first, second, seen, self.latent_dim, kinds, measured)

@@ -125,7 +125,8 @@ def unmix(
 
     Args:
         first, second: the candidate codes of pairs, of shape (pairs, candidates).
-        thumbnails: what each first observation looks like, a flat row each.
+        thumbnails: a flat row for each of the leading first observations. Importance and spread
+            are measured on these alone.
         latents: how many to return.
         kinds: a name a candidate. Only those of one kind are mixed.
         measured: how many of the first candidates are exact measurements.
@@ -138,11 +139,16 @@ def unmix(
     matrix = _directions(codes, np.float64(second) - first, kinds, measured)
     matrix /= (codes @ matrix).std(axis=0)
     covariances = codes.T @ codes @ matrix / len(codes)
-    # So that x grows to the right, and any latent with the candidate that it follows most.
+    # A position or size grows with its candidates, and any other latent's rare events point up.
     strongest = np.abs(covariances * (matrix != 0)).argmax(axis=0)
-    matrix *= np.sign(covariances[strongest, range(len(strongest))])
+    is_geometric = np.isin(np.array(kinds)[strongest], kinds[:measured])
+    skews = np.mean((codes @ matrix) ** 3, axis=0)
+    signs = np.where(is_geometric, covariances[strongest, range(len(strongest))], skews)
+    matrix *= np.where(signs < 0, -1, 1)
     kept = np.argsort(-np.linalg.norm(covariances, axis=0), kind="stable")[:latents]
-    shares = np.array([explained_share(codes @ matrix[:, i], thumbnails) for i in kept])
+    typical = codes[: len(thumbnails)] @ matrix
+    shares = np.array([explained_share(typical[:, i], thumbnails) for i in kept])
+    matrix /= typical.std(axis=0).clip(min=0.1)
     order = np.argsort(-shares, kind="stable")
     importance = np.sqrt(shares[order] / shares.max(initial=1e-12))
     kernel = np.zeros((len(kinds), latents))

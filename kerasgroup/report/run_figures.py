@@ -32,8 +32,8 @@ def draw(run: Run, model: "PairModel", data: Representation, pairs: PairBatches)
     page.save(plots.pairs(scaled(first), scaled(second)), run.figures / "pairs.png")
     page.save(plots.changes(model.changed(first, second).mask), run.figures / "changes.svg")
     if source.pairing == "sequence":
-        frames = np.arange(min(len(source), _PLOTTED_FRAMES))
-        page.save(plots.over_time(data.codes(frames)), run.figures / "over_time.png")
+        start = np.arange(min(len(source), _PLOTTED_FRAMES))
+        page.save(plots.over_time(data.codes(start)), run.figures / "over_time.png")
     if source.factor_names:
         _draw_information(run, codes, source.factors(rows), source.factor_names)
     if source.preprocessing.kind == "vector":

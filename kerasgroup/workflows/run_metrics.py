@@ -24,12 +24,14 @@ def create(
     model: "PairModel", source: datasets.Source, trained: dict[str, Any]
 ) -> dict[str, catalogue.Metric]:
     """`trained` holds the run's settings. Pairs are like its own, but the same for every seed."""
-    options = samplers.usable(source, trained) | {"window": model.window}
+    options = samplers.usable(source, trained)
 
     @functools.cache
     def pairs(seed: int) -> streams.PairBatches:
         size = trained["batch_size"]
-        return streams.batches(source, **options, batch_size=size, seed=seed, held_out=True)
+        return streams.batches(
+            source, **options, window=model.window, batch_size=size, seed=seed, held_out=True
+        )
 
     def obstacle() -> str | None:
         try:
