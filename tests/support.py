@@ -43,6 +43,13 @@ def factor_source(*sizes):
     return kerasgroup.datasets.load(full_grid(*sizes).astype(np.float32), full_grid(*sizes))
 
 
+def sensor_log(frames):
+    """Three gliding factors through a nonlinear map to twelve channels; and those factors."""
+    factors = kerasgroup.datasets.glide.gliding_factors(frames, 3, seed=0)
+    channels = np.tanh((factors - 0.5) @ np.random.default_rng(0).normal(0, 2, (3, 12)))
+    return kerasgroup.datasets.load(channels.astype(np.float32)), factors
+
+
 def write_video(path, frames, rotation=0, **options):
     import av
 

@@ -17,6 +17,7 @@ def test_layers_and_objectives(backend):
         "test_layers.py",
         "test_objective.py",
         "test_contrastive.py",
+        "test_sparse_motion.py",
         "test_stepping.py",
         "test_baselines.py",
         "test_kernels.py",

@@ -97,6 +97,8 @@ def test_the_demo_compares_both_methods(command, tmp_path):
     for method in ("sparse_contrastive", "ada_gvae"):
         assert f"{read(f'demo/{method}/scores.json')['scores']['dci']['score']:.3f}" in printed
         assert (tmp_path / "demo" / method / "traversals.png").exists()
+    assert read("demo/sparse_motion/config.json")["settings"]["data"] == "glide"
+    assert "On unseen glide" in printed and "Verdict: " in printed
 
 
 def test_a_users_method_trains_and_exports_without_its_class(command, tmp_path):

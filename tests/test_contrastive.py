@@ -13,11 +13,11 @@ import kerasgroup
 from kerasgroup import datasets, models, networks, optimizers
 from kerasgroup.inference import infer
 from kerasgroup.layers import AmplitudeSpectrum, EdgeStrength
-from kerasgroup.models import contrast
+from kerasgroup.models import contrast, frame_noise
 from kerasgroup.preprocessing import Preprocessing
 
 
-def oracle(first, second, weights, tolerance, is_pruning):
+def oracle(first, second, weights, tolerance, is_pruning, alike=()):
     """The objective in float64, one comparison at a time."""
     codes, pairs, latents = np.concatenate([first, second]), len(first), first.shape[1]
 
@@ -33,12 +33,13 @@ def oracle(first, second, weights, tolerance, is_pruning):
     rows = range(2 * pairs)
     contrastive = np.mean(
         [
-            logsumexp([weights @ agree(a, b) for b in rows if b != a])
+            logsumexp([weights @ agree(a, b) for b in rows if b != a and {a, b} not in alike])
             - weights @ agree(a, (a + pairs) % (2 * pairs))
             for a in rows
         ]
     )
-    apart = correlations([agree(a, b) for a in rows for b in rows if (a - b) % pairs], 1e-3)
+    unrelated = [(a, b) for a in rows for b in rows if (a - b) % pairs and {a, b} not in alike]
+    apart = correlations([agree(a, b) for a, b in unrelated], 1e-3)
     within = correlations([agree(a, a + pairs) for a in range(pairs)], 1e-6)
     penalty = is_pruning * 0.5 * 0.01 * weights.sum()
     for i, j in itertools.combinations(range(latents), 2):
@@ -71,6 +72,37 @@ def test_the_objective_matches_the_oracle(step):
     assert logs["contrastive_loss"][0] == pytest.approx(contrastive, rel=1e-5)
     rest = logs["loss"][0] - logs["reconstruction_loss"][0] / 3
     assert rest == pytest.approx(contrastive + penalty, rel=1e-4)
+
+
+def test_a_frames_copy_is_no_wrong_answer():
+    first, second = np.random.default_rng(0).normal(0, 2, (2, 4, 30)).astype(np.float32)
+    first[1], second[2] = first[0], first[3] + 0.01
+
+    def terms(halves):
+        everyone = keras.ops.concatenate(halves)
+        alike = frame_noise.look_alikes(everyone, everyone, 0.3)
+        return contrast.partner_terms(*halves, keras.ops.ones(30), 1.5, alike)
+
+    contrastive, dependence = infer(terms, [first, second])
+    expected = oracle(first, second, None, 1.5, is_pruning=False, alike=[{0, 1}, {3, 6}])
+    assert (contrastive, 2 * dependence) == pytest.approx(expected, rel=1e-4)
+
+
+def test_slow_a_flicker_is_no_signal():
+    rng = np.random.default_rng(0)
+    frames = np.full((600, 8, 8, 1), 100.0) + rng.normal(0, 0.5, (600, 1, 8, 1)).cumsum(0) / 3
+    places = np.repeat(rng.permutation(60) % 6, 10)
+    frames[np.arange(600), places] = 250
+    frames = np.rint(frames).astype(np.uint8)
+    model = models.SparseContrastive(steps=300, seed=0)
+    model.fit(datasets.load(frames), batch_size=32, verbose=0)
+    codes = model.encode(frames)
+    assert model.ignore_noise
+    assert np.mean([codes[places == place].var(axis=0).sum() for place in range(6)]) < (
+        0.02 * codes.var(axis=0).sum()
+    )
+    fires, moves = model.changed(frames[:-1], frames[1:]).counts > 0, np.diff(places) != 0
+    assert fires[moves].all() and fires[~moves].mean() < 0.02
 
 
 @pytest.mark.parametrize("shape", [(64, 64, 1), (9, 30, 3)])

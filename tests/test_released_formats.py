@@ -5,21 +5,25 @@ import subprocess
 
 import numpy as np
 import pytest
-from support import TESTS, python
+from support import TESTS, everything, python, write_video
 
-from kerasgroup import workflows
+from kerasgroup import datasets, workflows
 from kerasgroup.evaluation import SavedModelEncoder
 
 # The commit of each run format.
 RELEASES = {1: "bbfaa66"}
 
 
-@pytest.mark.parametrize("commit", RELEASES.values())
-def test_released_runs_open_and_go_on(commit, grid_file, tmp_path):
+def check_out(commit, folder):
     archive = subprocess.run(["git", "archive", commit], cwd=TESTS.parent, capture_output=True)
     if archive.returncode:
         pytest.skip("this copy has no git history")
-    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=tmp_path, check=True)
+    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
+
+
+@pytest.mark.parametrize("commit", RELEASES.values())
+def test_released_runs_open_and_go_on(commit, grid_file, tmp_path):
+    check_out(commit, tmp_path)
     methods = ("ada_gvae", "sparse_contrastive")
     script = f"""
 import os, shutil, kerasgroup
@@ -48,3 +52,26 @@ for method in {methods}:
         workflows.train(grid_file, run, method=method, steps=5, batch_size=8)
         longer = np.load(tmp_path / f"{method}_longer.npz")["codes"]
         np.testing.assert_allclose(workflows.encode(run), longer, atol=1e-3)
+
+
+def test_released_runs_on_a_video_keep_their_method_and_objective(tmp_path):
+    check_out("6df4f8e", tmp_path)
+    video = write_video(tmp_path / "clip.mp4", everything(datasets.Glide(120)))
+    runs = {"default": {}, "contrastive": {"method": "sparse_contrastive"}}
+    options = {"batch_size": 8, "image_size": 16}
+    script = f"""
+import os, shutil, kerasgroup
+from kerasgroup.workflows import encode, train
+assert kerasgroup.__file__.startswith(os.getcwd())
+for name, method in {runs}.items():
+    train("clip.mp4", name, steps=3, **method, **{options})
+    shutil.copytree(name, "longer")
+    encode(train("clip.mp4", "longer", steps=5, **method, **{options}), out=name + ".npz")
+    shutil.rmtree("longer")
+"""
+    python("-c", script, cwd=tmp_path)
+    for name in runs:
+        assert "Verdict: " in workflows.report(tmp_path / name).read_text()
+        run = workflows.train(video, tmp_path / name, steps=5, **options)
+        expected = np.load(tmp_path / f"{name}.npz")["codes"]
+        np.testing.assert_allclose(workflows.encode(run), expected, atol=1e-3)

@@ -101,6 +101,6 @@ def test_versions_appear_whole_and_are_never_replaced(tmp_path, monkeypatch):
 def test_compare_follows_a_method_with_a_rule_of_its_own(tmp_path):
     run = workflows.train(IMAGES, tmp_path, method="sparse_contrastive", steps=3, batch_size=8)
     model, served = workflows.load_model(run), tf.saved_model.load(str(run.saved_models / "1"))
-    assert model.relative_changes
+    assert model.ignore_noise and model.changed(IMAGES, IMAGES[::-1]).mask.any()
     found = served.signatures["compare"](first=IMAGES, second=IMAGES[::-1])["changed"]
     np.testing.assert_array_equal(found, model.changed(IMAGES, IMAGES[::-1]).mask)

@@ -10,6 +10,8 @@ from kerasgroup.evaluation.held_out import Findings, Measures
 _LEAST_MOVEMENT = 20
 # Beyond this, a pair is hardly more alike than two frames at random.
 _LARGEST_JUMP = 0.8
+_GRADUAL_JUMP = 0.4
+_ENOUGH_STEPS = 800
 _ROUGHEST = 2.0
 # Chance alone gives a sparsity of about 1 / √pairs.
 _LEAST_SPARSITY = (0.025, 0.1)
@@ -38,13 +40,18 @@ def _beats(model: Measures, linear: Measures) -> bool:
     return sparser > -_CLEARLY_MORE and model.explained > linear.explained + _CLEARLY_MORE
 
 
-def _better_training(settings: Mapping[str, Any], otherwise: str) -> str:
-    if settings["method"] != "sparse_motion":
+def _better_training(found: Findings, settings: Mapping[str, Any], otherwise: str) -> str:
+    is_jumpy = found.jump > _GRADUAL_JUMP
+    if is_jumpy and settings["gap"] > 1:
+        return "The frames of a pair are far apart. Train with --gap=auto, into a new --out."
+    if is_jumpy and settings["method"] != "sparse_contrastive":
+        return "The frames jump. Train with --method=sparse_contrastive, into a new --out."
+    if not is_jumpy and settings["method"] != "sparse_motion":
         return (
             "Train with --method=sparse_motion, which is made for gradual change, into a new --out."
         )
-    if settings["steps"] < 800:
-        return "Train for longer: repeat the command with --steps=800."
+    if settings["steps"] < _ENOUGH_STEPS:
+        return f"Train for longer: repeat the command with --steps={_ENOUGH_STEPS}."
     return otherwise
 
 
@@ -72,7 +79,9 @@ def _of_the_data(found: Findings, settings: Mapping[str, Any]) -> Verdict | None
 
 def _of_the_codes(found: Findings, settings: Mapping[str, Any]) -> Verdict:
     if not found.active_latents:
-        step = _better_training(settings, "Lower --set=sparsity, and train into a new --out.")
+        step = _better_training(
+            found, settings, "Lower --set=sparsity, and train into a new --out."
+        )
         return Verdict("no better than linear", "No latent varies.", step)
     model = found.measures["model"]
     if model.roughness > _ROUGHEST * max(1, found.measures["pca"].roughness):
@@ -80,18 +89,18 @@ def _of_the_codes(found: Findings, settings: Mapping[str, Any]) -> Verdict:
             f"The latents move {model.roughness:.1f} times as much on new frames as on those of "
             "training, so they tell moments apart and not causes."
         )
-        step = _better_training(settings, "Record for longer, so that each movement recurs.")
+        step = _better_training(found, settings, "Record for longer, so that each movement recurs.")
         return Verdict("memorised", reason, step)
     least = np.clip(1.5 * found.compared_pairs**-0.5, *_LEAST_SPARSITY)
     if model.sparsity is not None and model.sparsity < least:
         reason = "The latents change all at once, so each is likely to mix several factors."
         step = "Record stretches in which one thing changes at a time, with the camera fixed."
-        return Verdict("not sparse", reason, _better_training(settings, step))
+        return Verdict("not sparse", reason, _better_training(found, settings, step))
     for name, words in {"pca": "PCA", "sfa": "linear slow features"}.items():
         if not _beats(model, found.measures[name]):
             reason = f"On new frames, the codes of {words} are about as good, or better."
             step = f"Use {words}; or record with a fixed camera, closer to what moves."
-            return Verdict("no better than linear", reason, _better_training(settings, step))
+            return Verdict("no better than linear", reason, _better_training(found, settings, step))
     reason = (
         f"On new frames, the {found.active_latents} active latents stay smooth, and do better "
         "than PCA and linear slow features."
