@@ -30,11 +30,13 @@ class Measures(NamedTuple):
             the codes would do as well. None for a single code.
         roughness: how much more the codes move in held-out pairs than in training pairs, for
             the same change in the thumbnails. It is about 1 unless they were memorised.
+        training_sparsity: as `sparsity`, of the ten times as many training pairs.
     """
 
     explained: float
     sparsity: float | None
     roughness: float
+    training_sparsity: float | None
 
 
 class Pairs(NamedTuple):
@@ -89,11 +91,12 @@ def _explained(codes: Pairs, seen: Pairs) -> float:
 
 
 def _measure(codes: Pairs, seen: Pairs) -> Measures:
-    usual = np.abs(codes.training[1] - codes.training[0]).mean(axis=0) + 1e-12
+    known = codes.training[1] - codes.training[0]
+    usual = np.abs(known).mean(axis=0) + 1e-12
     changes = (codes.held_out[1] - codes.held_out[0]) / usual
     expected = _mean_distance(seen.held_out) / _mean_distance(seen.training)
     roughness = float(np.abs(changes).mean() / expected)
-    return Measures(_explained(codes, seen), sparsity(changes), roughness)
+    return Measures(_explained(codes, seen), sparsity(changes), roughness, sparsity(known / usual))
 
 
 def _rows(table: pair_tables.PairTable) -> np.ndarray:
