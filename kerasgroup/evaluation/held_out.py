@@ -12,6 +12,7 @@ from kerasgroup.evaluation.representation import Representation
 from kerasgroup.metrics import linear_baselines
 
 _MOST_PAIRS = 3000
+_MOST_VALUES = 1 << 26
 _THUMBNAIL_SIDE = 16
 _PREDICTED_COMPONENTS = 24
 # To rise above noise, pairs are stretched to this share of the way to an unrelated frame.
@@ -99,9 +100,9 @@ def _measure(codes: Pairs, seen: Pairs) -> Measures:
     return Measures(_explained(codes, seen), sparsity(changes), roughness, sparsity(known / usual))
 
 
-def _rows(table: pair_tables.PairTable) -> np.ndarray:
+def _rows(table: pair_tables.PairTable, count: int) -> np.ndarray:
     """The ends of distinct windows, of shape (2, pairs), spread evenly over the table's weight."""
-    marks = (np.arange(_MOST_PAIRS) + 0.5) / _MOST_PAIRS * table.weights.sum()
+    marks = (np.arange(count) + 0.5) / count * table.weights.sum()
     chosen = np.unique(np.searchsorted(np.cumsum(table.weights), marks))
     assert table.later is not None
     return np.hstack([table.rows, table.later])[chosen][:, [0, -1]].T
@@ -118,7 +119,9 @@ def examine(data: Representation, gap: int) -> Findings:
     """Compares the codes of a model that was trained on `data` with that gap to linear ones."""
     source = data.source
     table = pair_tables.of_sequence(source, gap, held_out=False)
-    seen = _thumbnails(source, _rows(table))
+    features = _thumbnails(source, np.zeros(1, int)).size
+    most = min(_MOST_PAIRS, _MOST_VALUES // features)
+    seen = _thumbnails(source, _rows(table, most))
     unrelated = _mean_distance(np.stack([seen[0], np.random.default_rng(0).permutation(seen[0])]))
     jump = _mean_distance(seen) / unrelated if np.ptp(seen[0], axis=0).any() else 0.0
     movement = float(jump * table.weights.sum() / gap)
@@ -127,14 +130,14 @@ def examine(data: Representation, gap: int) -> Findings:
     training, held_out = (
         pair_tables.of_sequence(source, gap, part, window) for part in (False, True)
     )
-    rows = _rows(training)
+    rows = _rows(training, most)
     codes = data.codes(rows)
     active = codes[0].var(axis=0) > _ACTIVE_VARIANCE
     count = int(active.sum())
     found = Findings(jump, movement, count, len(held_out.rows), 0, {})
     if not (count and jump and len(held_out.rows)):
         return found
-    test_rows = _rows(held_out)
+    test_rows = _rows(held_out, most)
     thumbnails = Pairs(_thumbnails(source, rows), _thumbnails(source, test_rows))
     first, second = thumbnails.training
     contenders = {

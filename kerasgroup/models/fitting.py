@@ -15,6 +15,11 @@ from kerasgroup.models.autoencoder import Autoencoder
 from kerasgroup.models.resident import HoldsData
 
 
+def _own_stream(data: Any) -> PairBatches | None:
+    stream = getattr(data, "stream", None)
+    return stream if isinstance(stream, PairBatches) else None
+
+
 class FitsPairs(HoldsData, Autoencoder):
     train_function: Any
     test_function: Any
@@ -66,8 +71,7 @@ class FitsPairs(HoldsData, Autoencoder):
 
     def _in_own_windows(self, data: Any) -> Any:
         """One of our streams of frames with the method's window; anything else as it is."""
-        stream = getattr(data, "stream", None)
-        if not isinstance(stream, PairBatches):
+        if (stream := _own_stream(data)) is None:
             return data
         widened = stream.with_window(self.window, self.for_sequences.get("gap", 1))
         if widened is stream:
@@ -76,12 +80,8 @@ class FitsPairs(HoldsData, Autoencoder):
 
     def _expect(self, data: Any) -> None:
         """Gives the settings that are still None their values for frames, if `data` has frames."""
-        stream = getattr(data, "stream", None)
-        if (
-            not self.built
-            and isinstance(stream, PairBatches)
-            and stream.source.pairing == "sequence"
-        ):
+        stream = _own_stream(data)
+        if not self.built and stream is not None and stream.source.pairing == "sequence":
             for name, value in self.for_sequences.items():
                 if getattr(self, name, value) is None:
                     setattr(self, name, value)
@@ -132,7 +132,7 @@ class FitsPairs(HoldsData, Autoencoder):
             updates_only: leaves out `begin` and `finish`, for a caller that runs them itself.
         """
         if isinstance(x, np.ndarray) and y is None and len(self.window) > 1:
-            x = datasets.ArraySource(x)
+            x = datasets.load(x)
         if isinstance(x, datasets.Source):
             if not (self.steps or kwargs.get("steps_per_epoch")):
                 raise UsageError("A source gives pairs without end, so pass steps_per_epoch.")
@@ -155,8 +155,8 @@ class FitsPairs(HoldsData, Autoencoder):
                 kwargs["validation_batch_size"] = size or self.default_batch_size
         sample = None
         if self.needs_sample and not updates_only:
-            if isinstance(getattr(x, "stream", None), PairBatches):
-                sample = x.stream.sample()
+            if (stream := _own_stream(x)) is not None:
+                sample = stream.sample()
             else:
                 sample, data = batches.sample(data, self.ready())
             if not int(self.step.numpy()):

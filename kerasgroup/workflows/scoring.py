@@ -71,7 +71,7 @@ def evaluate(
 
 def _conclude(run: Run, subject: subjects.Subject, show: Callable[[str], None]) -> None:
     """Ends with the run's verdict, and brings its page up to date."""
-    is_new = checking.ensure(run, subject.representation)
+    is_new = os.access(run.path, os.W_OK) and checking.ensure(run, subject.representation)
     for line in checking.lines(run):
         show(line)
     if (is_new or subject.scores_file == run.scores_file) and run.report_file.exists():
