@@ -48,9 +48,15 @@ def outcome(scope, method, steps_per_execution=1, data=None, encoder=lambda: Non
         before = flat(model.trainable_weights)
         if data is None:
             data, options = kerasgroup.datasets.pairs(source, batch_size=12), {"steps_per_epoch": 4}
-        logs = model.fit(data, shuffle=False, verbose=0, **options).history
+        # Read before a method's last step, whose ordering of latents can turn on a rounding error.
+        moving = []
+        reader = keras.callbacks.LambdaCallback(
+            on_train_end=lambda _: moving.extend(
+                flat(model.non_trainable_weights[1:] or [model.step])
+            )
+        )
+        logs = model.fit(data, shuffle=False, verbose=0, callbacks=[reader], **options).history
     assert model.step.numpy() == 4
-    moving = flat(model.non_trainable_weights[1:] or [model.step])
     return flat(model.trainable_weights) - before, moving, *logs.values()
 
 
