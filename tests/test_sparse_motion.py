@@ -127,6 +127,14 @@ def test_a_short_fit_finds_the_position_and_survives_saving(tmp_path):
     assert loaded.decode(codes[:2]).shape == (2, 48, 58, 3)
 
 
+def test_slow_mixed_precision_leaves_the_moments_exact():
+    losses = []
+    for policy in ("float32", "mixed_bfloat16"):
+        model = models.SparseMotion(steps=1, seed=0, dtype=policy)
+        losses += model.fit(datasets.Glide(60), batch_size=8, verbose=0).history["code_loss"]
+    assert losses[1] == pytest.approx(losses[0], rel=0.01)
+
+
 def test_slow_glide_gives_one_latent_a_factor():
     source, unseen = datasets.Glide(), datasets.Glide(1000, seed=1)
     model = models.SparseMotion(steps=400, seed=0)

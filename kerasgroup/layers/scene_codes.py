@@ -94,10 +94,13 @@ class SceneCodes(keras.layers.Layer):
         self.places.build((None, cells))
         self.of_look.build((None, looks))
         self.of_thumbnail.build((None, cells))
-        self.gain_logits = self.add_weight((WHOLE + _PARTS,), "zeros", name="gain_logits")
+        # `candidates` also runs outside this layer's call, where mixed precision would cast these.
+        self.gain_logits = self.add_weight(
+            (WHOLE + _PARTS,), "zeros", autocast=False, name="gain_logits"
+        )
 
         def measured(name: str, shape: tuple[int, ...], start: str) -> keras.Variable:
-            return self.add_weight(shape, start, trainable=False, name=name)
+            return self.add_weight(shape, start, trainable=False, autocast=False, name=name)
 
         self.usual_mass = measured("usual_mass", (), "ones")
         self.usual_look = measured("usual_look", (3 + channels,), "zeros")
@@ -172,7 +175,7 @@ class SceneCodes(keras.layers.Layer):
         # Without this, the parts of two like objects each take half of both.
         looseness = parts.mass / whole.mass * ops.log(parts.spread / whole.spread)
         cost = ops.mean(ops.sum(looseness * self._presence(whole.mass)[..., 0], axis=1))
-        cost += _PLACE_COST * ops.sum(ops.abs(self.places.kernel))
+        cost += _PLACE_COST * ops.sum(ops.abs(ops.cast(self.places.kernel, "float32")))
         # A thumbnail tells most frames apart, so what the moments can say should come from them.
         cost += _THUMBNAIL_COST * _total_spread(of_cells) + _LOOK_COST * _total_spread(of_look)
         return Candidates(ops.concatenate(codes, axis=1), cost, whole_look[:, 2:])

@@ -18,6 +18,8 @@ SCORES = {
     "factor_vae": "FactorVAE score",
     "modularity": "Modularity",
     "sap": "SAP",
+    "mcc": "MCC",
+    "r2": "R²",
     "dci_completeness": "DCI completeness",
 }
 _LOSSES = {

@@ -26,7 +26,8 @@ def _name_arms(rows: Sequence[Row]) -> None:
 
 
 def _medians(rows: Sequence[Row]) -> list[list[str]]:
-    scores = [s for s in (*published.SCORES, "selection_loss") if any(s in row for row in rows)]
+    shown = ("mcc", "r2", *published.SCORES, "selection_loss")
+    scores = [score for score in shown if any(score in row for row in rows)]
     scores.sort(key=lambda score: score not in ("dci", "mig"))
     table = [["Method", *scores]]
     for (arm, k), own in selection.grouped(sweep_figures.compared(rows), "arm", "k").items():
