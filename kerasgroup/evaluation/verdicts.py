@@ -13,6 +13,7 @@ _LARGEST_JUMP = 0.8
 _GRADUAL_JUMP = 0.4
 _ENOUGH_STEPS = 800
 _ROUGHEST = 2.0
+_ROUGHER_THAN_PCA = 1.5
 # Chance alone gives a sparsity of about 1 / √pairs.
 _LEAST_SPARSITY = (0.025, 0.1)
 _CLEARLY_MORE = 0.05
@@ -35,14 +36,14 @@ class Verdict(NamedTuple):
     next_step: str
 
 
-def _beats(model: Measures, linear: Measures) -> bool:
-    """Clearly better in one way, and not much worse in the other."""
+def _beats(model: Measures, linear: Measures, margin: float) -> bool:
+    """Better by `margin`, and in neither way much worse."""
     sparser = (model.sparsity or 0) - (linear.sparsity or 0)
     # A short recording holds out only a few movements, so a wide lead in training breaks a tie.
     lead = (model.training_sparsity or 0) - (linear.training_sparsity or 0)
-    if sparser > _CLEARLY_MORE or (lead > _WIDE_LEAD and sparser > -_TIE):
+    if sparser > margin or (lead > _WIDE_LEAD and sparser > -_TIE):
         return model.explained >= _NEARLY_AS_MUCH * linear.explained
-    return sparser > -_CLEARLY_MORE and model.explained > linear.explained + _CLEARLY_MORE
+    return sparser > -margin and max(sparser, 0) + model.explained - linear.explained > margin
 
 
 def _better_training(found: Findings, settings: Mapping[str, Any], otherwise: str) -> str:
@@ -89,7 +90,7 @@ def _of_the_codes(found: Findings, settings: Mapping[str, Any]) -> Verdict:
         )
         return Verdict("no better than linear", "No latent varies.", step)
     model = found.measures["model"]
-    if model.roughness > _ROUGHEST * max(1, found.measures["pca"].roughness):
+    if model.roughness > max(_ROUGHEST, _ROUGHER_THAN_PCA * found.measures["pca"].roughness):
         reason = (
             f"The latents move {model.roughness:.1f} times as much on new frames as on those of "
             "training, so they tell moments apart and not causes."
@@ -102,7 +103,7 @@ def _of_the_codes(found: Findings, settings: Mapping[str, Any]) -> Verdict:
         step = "Record stretches in which one thing changes at a time, with the camera fixed."
         return Verdict("not sparse", reason, _better_training(found, settings, step))
     for name, words in {"pca": "PCA", "sfa": "linear slow features"}.items():
-        if not _beats(model, found.measures[name]):
+        if not _beats(model, found.measures[name], min(least, _CLEARLY_MORE)):
             reason = f"On new frames, the codes of {words} are about as good, or better."
             step = f"Use {words}; or record with a fixed camera, closer to what moves."
             return Verdict("no better than linear", reason, _better_training(found, settings, step))

@@ -199,9 +199,8 @@ class SparseMotion(PairModel):
         code_loss = _CONTRAST_WEIGHT * contrastive + _THUMBNAIL_WEIGHT * unexplained
         code_loss += self.sparsity * ops.minimum(progress / _WARMUP_SHARE, 1.0) * density
         if self._scene is not None:
-            code_loss += candidates.cost + _LOOK_WEIGHT * self._look_loss(
-                candidates, first + jitter
-            )
+            code_loss += candidates.cost
+            code_loss += _LOOK_WEIGHT * self._look_loss(candidates, first + jitter)
         return {
             "loss": code_loss + self._drawing_loss(first + jitter / 3, batch["first"], training),
             "code_loss": code_loss,
