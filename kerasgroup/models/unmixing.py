@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, optimize, stats
+from threadpoolctl import threadpool_limits
 
 # Candidates, and directions among them, with less of the largest spread than this are unused.
 _LEAST_SPREAD = 0.1
@@ -113,6 +114,8 @@ def _directions(
     return np.hstack(columns)
 
 
+# These products are so small that threads only wait for each other, and on a busy machine for long.
+@threadpool_limits.wrap(1, "blas")
 def unmix(
     first: np.ndarray,
     second: np.ndarray,

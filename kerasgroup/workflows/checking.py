@@ -1,5 +1,7 @@
 """The check of a run on a sequence: making it once, and putting it into words."""
 
+from threadpoolctl import threadpool_limits
+
 from kerasgroup import files, runs
 from kerasgroup.evaluation import held_out, verdicts
 from kerasgroup.evaluation.representation import Representation
@@ -12,7 +14,9 @@ def ensure(run: runs.Run, data: Representation) -> bool:
     if run.verdict_file.exists() or data.source.pairing != "sequence" or not is_own:
         return False
     settings = config["settings"]
-    verdict = verdicts.judge(held_out.examine(data, settings["gap"]), settings)
+    # On a busy machine, the threads of these small matrix products would wait for each other.
+    with threadpool_limits(1, "blas"):
+        verdict = verdicts.judge(held_out.examine(data, settings["gap"]), settings)
     files.write_json(run.verdict_file, {"format_version": runs.FORMAT_VERSION, **verdict})
     return True
 
