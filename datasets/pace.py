@@ -57,6 +57,8 @@ def gap_for(source: Source) -> int:
     noise = 0.0
     if np.isfinite(at_two := squared_distance(2)):
         noise = max(0.0, (4 * squared_distance(1) - at_two) / 3)
+    if noise > unrelated**2 / 2:
+        return 1  # Neighbours are hardly related, so there is no pace to follow.
     wanted = noise + _SHARE**2 * (unrelated**2 - noise)
     gap = 1
     while gap < min(_LONGEST_GAP, len(source) // _LEAST_GAPS_IN_DATA):

@@ -58,9 +58,9 @@ def all_at_once():
     return gaussian_filter1d(rng.normal(size=(6000, 4)), 8, axis=0) @ rng.normal(size=(4, 12))
 
 
-def unmixed():
-    """PCA parts these factors, since each has its own number of channels."""
-    return np.repeat(glide.gliding_factors(20_000, 2, 0), [1, 12], axis=1)
+def one_cause():
+    """Every channel follows one factor in proportion, so PCA is all that it takes."""
+    return glide.gliding_factors(6000, 1, 0) * np.arange(1, 7)
 
 
 @pytest.mark.parametrize(
@@ -68,10 +68,10 @@ def unmixed():
     [
         (lambda: everything(sensor_log(300)[0]), "too little data", "Record for longer"),
         (lambda: np.ones((200, 3)), "too little data", "Record for longer"),
-        (lambda: np.random.default_rng(0).permutation(unmixed()), "not sparse", "in order"),
+        (lambda: np.random.default_rng(0).permutation(all_at_once()), "not sparse", "in order"),
         (all_at_once, "not sparse", "one thing changes at a time"),
         (drowned, "memorised", "each movement recurs"),
-        (unmixed, "no better than linear", "Use PCA"),
+        (one_cause, "no better than linear", "Use PCA"),
     ],
 )
 def test_a_run_that_is_made_to_fail_gets_its_verdict(make, verdict, step, tmp_path):

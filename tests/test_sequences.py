@@ -56,6 +56,7 @@ def test_the_gap_fits_short_clips_and_still_data():
     factors = glide.gliding_factors(30_000, 6, 0, slowdown=50)
     assert pace.gap_for(datasets.ArraySource(factors, clips=np.arange(30_000) // 20)) <= 3
     assert pace.gap_for(datasets.load(np.zeros((2, 3)))) == 1
+    assert pace.gap_for(datasets.load(np.random.default_rng(0).permutation(factors))) == 1
 
 
 def test_glide_shows_its_factors_under_noise():

@@ -14,8 +14,8 @@ _CHANGED_DIVERGENCE = 1.0
 # Four standard deviations of Gaussian noise.
 _MEDIANS_OF_NOISE = 6.0
 _STILL_QUANTILE = 0.999
-# Other factors jog a latent by up to this share of its usual move.
-_CROSSTALK = 0.1
+# Of a latent's usual move, for data without any noise.
+_LEAST_SHARE = 0.1
 _ROUNDING = 1e-4
 
 
@@ -31,7 +31,9 @@ def noise_floor(
     if scaling.kind != "vector" and len(still):
         # Compression and flicker have far longer tails than a median shows.
         floor = np.maximum(floor, np.quantile(still, _STILL_QUANTILE, axis=0))
-    return np.maximum(floor, _CROSSTALK * np.sqrt(np.mean(moves**2, axis=0))) + _ROUNDING
+    # Other factors jog a latent while its own rests, as it does in over a quarter of all pairs.
+    floor = np.maximum(floor, _MEDIANS_OF_NOISE * np.quantile(moves, 0.25, axis=0))
+    return np.maximum(floor, _LEAST_SHARE * np.sqrt(np.mean(moves**2, axis=0))) + _ROUNDING
 
 
 def by_distance(first: Logs, second: Logs, least: Tensor = contrast.TOLERANCE) -> Tensor:
