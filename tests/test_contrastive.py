@@ -88,6 +88,17 @@ def test_a_frames_copy_is_no_wrong_answer():
     assert (contrastive, 2 * dependence) == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.parametrize(("noise", "strength"), [(0, 0), (1, 1)])
+def test_only_noisy_frames_get_noise(noise, strength):
+    rng = np.random.default_rng(0)
+    images = np.repeat(small_grid()[0], 3, axis=0)
+    source = datasets.load(images + noise * rng.integers(4, size=images.shape, dtype=np.uint8))
+    layer = frame_noise.FrameNoise((8, 8, 3), seed=0)
+    layer.adapt(source.preprocessing, datasets.batches(source).sample())
+    added = infer(lambda zeros: layer(zeros, training=True), np.zeros((4, 8, 8, 3), np.float32))
+    assert layer.strength.numpy() == strength and added.any() == bool(strength)
+
+
 def test_slow_a_flicker_is_no_signal():
     rng = np.random.default_rng(0)
     frames = np.full((600, 8, 8, 1), 100.0) + rng.normal(0, 0.5, (600, 1, 8, 1)).cumsum(0) / 3

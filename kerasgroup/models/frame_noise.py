@@ -9,7 +9,7 @@ from keras import ops
 
 from kerasgroup import inference, replicas
 from kerasgroup.backend import Tensor
-from kerasgroup.datasets import pair_tables
+from kerasgroup.datasets import pace, pair_tables
 from kerasgroup.layers.foreground import shrunk
 from kerasgroup.models.batches import Batch
 from kerasgroup.preprocessing import Preprocessing
@@ -19,6 +19,8 @@ _PATTERNS = 64
 _PATTERN_SIDE = 32
 # Noise such as a drifting exposure adds up over many frames.
 _TIMES_THE_NOISE = 30.0
+# The change in a still pair, as a share of the frames' spread. Compression alone gives 0.003.
+_CLEAN_TO_NOISY = (0.004, 0.008)
 
 
 def thumbnails(observations: Tensor) -> Tensor:
@@ -29,7 +31,7 @@ def thumbnails(observations: Tensor) -> Tensor:
     return ops.reshape(small, (-1, THUMBNAIL_SIDE**2 * small.shape[-1]))
 
 
-def look_alikes(left: Tensor, right: Tensor, share: float) -> Tensor:
+def look_alikes(left: Tensor, right: Tensor, share: Tensor) -> Tensor:
     """1 where two thumbnails are within that share of the mean distance, and else 0."""
     centre = ops.mean(left, axis=0)
     left = left - centre
@@ -50,13 +52,19 @@ def drift(images: Sequence[Tensor], first: Tensor, second: Tensor) -> Tensor:
 
 
 class FrameNoise(keras.layers.Layer):
-    """In training, adds a random mixture of the differences within the data's own still pairs."""
+    """In training, adds a random mixture of the differences within the data's own still pairs.
+
+    Attributes:
+        strength: from 0 for clean data to 1 for a real camera's. It scales the noise, and
+            whatever else a method does against noise, which would blur clean data's subtle factors.
+    """
 
     def __init__(self, shape: tuple[int, ...], seed: int, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
         self.generator = keras.random.SeedGenerator(seed)
         small = shape if len(shape) == 1 else (_PATTERN_SIDE, _PATTERN_SIDE, shape[-1])
         self.patterns = self.add_weight((_PATTERNS, *small), "zeros", trainable=False)
+        self.strength = self.add_weight((), "zeros", trainable=False, autocast=False)
         self.built = True
 
     def adapt(self, scaling: Preprocessing, sample: Batch) -> None:
@@ -68,11 +76,15 @@ class FrameNoise(keras.layers.Layer):
             return
         rows = still[np.linspace(0, len(still) - 1, _PATTERNS, dtype=int)]
         changes = scaling.scaled(sample["first"][rows]) - scaling.scaled(sample["second"][rows])
+        seen = pace.thumbnails(scaling, sample["first"], THUMBNAIL_SIDE)
+        partners = pace.thumbnails(scaling, sample["second"][rows], THUMBNAIL_SIDE)
+        share = np.sqrt(np.mean((partners - seen[rows]) ** 2) / (seen.var(axis=0).mean() + 1e-12))
+        strength = float(np.interp(share, _CLEAN_TO_NOISY, (0, 1)))
         if scaling.kind != "vector":
-            changes = _TIMES_THE_NOISE * inference.infer(
-                lambda x: shrunk(x, _PATTERN_SIDE), changes
-            )
-        self.patterns.assign(changes / np.sqrt(_PATTERNS))
+            small = inference.infer(lambda images: shrunk(images, _PATTERN_SIDE), changes)
+            changes = _TIMES_THE_NOISE * small
+        self.patterns.assign(strength * changes / np.sqrt(_PATTERNS))
+        self.strength.assign(strength)
 
     def call(self, observations: Tensor, training: bool = False) -> Tensor:
         if not training:

@@ -18,8 +18,9 @@ DEFAULT_STEPS = 2000
 _PRUNING_START = 0.5
 _WEIGHT_COST = 0.01
 _DRIFT_COST = 0.75
-# Frames this close, as a share of the mean distance in their batch, look alike.
+# Frames this close, as a share of the mean distance in their batch, look alike; or are copies.
 _ALIKE = 0.3
+_COPY = 0.01
 # The decoder is there for pictures, and learns enough from one image in sixteen.
 _DECODED_EVERY = 8
 _DECODER_PERIODS = (4, 8, 16, 32, 64, 128)
@@ -129,8 +130,10 @@ class SparseContrastive(PairModel):
         halves = [batch["first"], batch["second"]]
         alike = 0.0
         if self.ignore_noise:
-            seen = [replicas.gather_batch(frame_noise.thumbnails(half)) for half in halves]
-            alike = frame_noise.look_alikes(ops.concatenate(seen), ops.concatenate(seen), _ALIKE)
+            small = (replicas.gather_batch(frame_noise.thumbnails(half)) for half in halves)
+            seen = ops.concatenate(list(small))
+            share = ops.maximum(_ALIKE * self.frame_noise.strength, _COPY)
+            alike = frame_noise.look_alikes(seen, seen, share)
             halves = [self.frame_noise(half, training=training) for half in halves]
         own = ops.split(self.encode_parts(halves, training)["mean"], 2)
         first, second = (replicas.gather_batch(half) for half in own)
@@ -139,9 +142,8 @@ class SparseContrastive(PairModel):
         contrastive, penalty = self._pair_terms(first, second, gate.code_weights(), progress, alike)
 
         if self.ignore_noise and self.ready().kind != "vector":
-            penalty += _DRIFT_COST * frame_noise.drift(
-                [batch["first"], batch["second"]], first, second
-            )
+            drift = frame_noise.drift([batch["first"], batch["second"]], first, second)
+            penalty += _DRIFT_COST * self.frame_noise.strength * drift
 
         if self.relative_changes and training:
             latest = ops.stop_gradient(ops.mean(ops.square(first - second), axis=0))
