@@ -106,7 +106,8 @@ def test_rows_off_a_grid_are_never_both_trained_and_tested_on():
 
 def test_the_default_scores_are_those_that_the_data_allows(capsys):
     factors = np.random.default_rng(0).random((200, 2))
-    assert list(kerasgroup.evaluate(factors, factors)) == ["mig", "dci", "modularity", "sap"]
+    expected = ["mcc", "r2", "mig", "dci", "modularity", "sap"]
+    assert list(kerasgroup.evaluate(factors, factors)) == expected
     assert "Left out beta_vae" in capsys.readouterr().err
     assert "total_correlation" in kerasgroup.evaluate(factors)
     with pytest.raises(UsageError, match="Cannot compute fairness"):

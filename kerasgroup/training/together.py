@@ -64,7 +64,7 @@ class Together(HoldsData):
         stream: Any,
         steps_per_epoch: int,
         data_on_device: bool | None,
-        updates_only: Literal[True],
+        updates_only: Literal[True] = True,
         **kwargs: Any,
     ) -> Any:
         rows = self.as_rows(stream, data_on_device, steps_per_epoch * len(self.members))
