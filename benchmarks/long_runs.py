@@ -39,15 +39,17 @@ def random_walks(bench: Bench) -> None:
         for name, by_notches in names.items()
     ]
     out = bench.folder / "sweep"
-    rows = workflows.sweep(out, data=files, methods="sparse_contrastive", loss_batches=20)
+    rows = workflows.sweep(
+        out, data=files, methods="sparse_contrastive", ignore_noise=[True, False], loss_batches=20
+    )
     header(
         "Random walks as video",
-        ["Walk", "DCI", "MIG", "Active latents", "Changed in a pair"],
+        ["Walk", "Setting", "DCI", "MIG", "Active latents", "Changed in a pair"],
     )
     for own in rows:
         scores = workflows.evaluate(out / own["run"], data="rooms", metrics="dci,mig")
         labelled = (scores[name]["score"] for name in ("dci", "mig"))
-        row(own["data"], *labelled, own["active_latents"], own["changed_latents"])
+        row(own["data"], own["variation"], *labelled, own["active_latents"], own["changed_latents"])
 
 
 def paper_runs(bench: Bench) -> None:
