@@ -133,6 +133,12 @@ class PairBatches:
         return dataset
 
 
+def own_stream(data: Any) -> PairBatches | None:
+    """The stream behind an unchanged result of `batches` or `pairs`; None for other data."""
+    stream = getattr(data, "stream", None)
+    return stream if isinstance(stream, PairBatches) else None
+
+
 def batches(
     source: Source,
     *,

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 
 from kerasgroup.datasets.samplers import VIEWS
-from kerasgroup.datasets.streams import PairBatches, sample_size
+from kerasgroup.datasets.streams import PairBatches, own_stream, sample_size
 from kerasgroup.errors import UsageError
 from kerasgroup.preprocessing import Preprocessing
 
@@ -207,8 +207,8 @@ def prepare(
     in_memory = isinstance(data, Mapping | tuple | list | np.ndarray) or keras.ops.is_tensor(data)
     if in_memory:
         peeked = [data]
-    elif isinstance(getattr(data, "stream", None), PairBatches):
-        peeked = [data.stream.at(0)]
+    elif (stream := own_stream(data)) is not None:
+        peeked = [stream.at(0)]
     else:
         peeked = list(itertools.islice(data, 1 if preprocessing else _PEEKED_BATCHES))
     if not peeked:

@@ -8,16 +8,11 @@ import numpy as np
 
 from kerasgroup import datasets, replicas
 from kerasgroup.datasets.samplers import VIEWS
-from kerasgroup.datasets.streams import PairBatches
+from kerasgroup.datasets.streams import PairBatches, own_stream
 from kerasgroup.errors import UsageError
 from kerasgroup.models import batches
 from kerasgroup.models.autoencoder import Autoencoder
 from kerasgroup.models.resident import HoldsData
-
-
-def _own_stream(data: Any) -> PairBatches | None:
-    stream = getattr(data, "stream", None)
-    return stream if isinstance(stream, PairBatches) else None
 
 
 class FitsPairs(HoldsData, Autoencoder):
@@ -71,7 +66,7 @@ class FitsPairs(HoldsData, Autoencoder):
 
     def _in_own_windows(self, data: Any) -> Any:
         """One of our streams of frames with the method's window; anything else as it is."""
-        if (stream := _own_stream(data)) is None:
+        if (stream := own_stream(data)) is None:
             return data
         widened = stream.with_window(self.window, self.for_sequences.get("gap", 1))
         if widened is stream:
@@ -80,7 +75,7 @@ class FitsPairs(HoldsData, Autoencoder):
 
     def _expect(self, data: Any) -> None:
         """Gives the settings that are still None their values for frames, if `data` has frames."""
-        stream = _own_stream(data)
+        stream = own_stream(data)
         if not self.built and stream is not None and stream.source.pairing == "sequence":
             for name, value in self.for_sequences.items():
                 if getattr(self, name, value) is None:
@@ -155,7 +150,7 @@ class FitsPairs(HoldsData, Autoencoder):
                 kwargs["validation_batch_size"] = size or self.default_batch_size
         sample = None
         if self.needs_sample and not updates_only:
-            if (stream := _own_stream(x)) is not None:
+            if (stream := own_stream(x)) is not None:
                 sample = stream.sample()
             else:
                 sample, data = batches.sample(data, self.ready())

@@ -11,7 +11,7 @@ from kerasgroup import backend, replicas
 from kerasgroup.backend import Logs
 from kerasgroup.datasets import Source
 from kerasgroup.datasets.samplers import VIEWS
-from kerasgroup.datasets.streams import PairBatches
+from kerasgroup.datasets.streams import own_stream
 from kerasgroup.errors import UsageError
 
 # Half of a small GPU. It holds Cars3D, SmallNORB and dSprites.
@@ -49,8 +49,8 @@ class HoldsData(keras.Model):
 
     def as_rows(self, data: Any, wanted: bool | None, steps: float) -> Any:
         """One of our streams as row numbers, with its source on the device; or else None."""
-        stream = getattr(data, "stream", None)
-        if not isinstance(stream, PairBatches) or replicas.count(self) > 1:
+        stream = own_stream(data)
+        if stream is None or replicas.count(self) > 1:
             if wanted:
                 raise UsageError("data_on_device needs one device, and a stream from datasets.")
             return None
