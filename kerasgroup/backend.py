@@ -8,14 +8,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import keras
+import numpy as np
 from keras import ops
 
 from kerasgroup import environment
+from kerasgroup.errors import MAX_SEED
 
 Tensor: TypeAlias = Any
 Logs = dict[str, Tensor]
 
-if keras.backend.backend() != "tensorflow":
+if keras.backend.backend() != "tensorflow" and environment.owns_process():
     environment.keep_freed_memory()
 
 
@@ -37,6 +39,15 @@ def has_accelerator() -> bool:
     import tensorflow as tf
 
     return bool(tf.config.get_visible_devices("GPU"))
+
+
+def next_seed(generator: keras.random.SeedGenerator) -> Any:
+    """The `seed` of one draw, unrelated to any draw of a generator with another seed."""
+    if keras.backend.backend() != "torch" or generator.state.value.is_meta:
+        return generator
+    # Keras seeds PyTorch with seed + count, which makes seed 0's second draw seed 1's first.
+    seed, count = generator.next().tolist()
+    return (int(np.random.SeedSequence(seed).generate_state(1)[0]) + count) % MAX_SEED
 
 
 def take_rows(table: keras.Variable, rows: Tensor) -> Tensor:

@@ -2,10 +2,11 @@
 
 import ctypes
 import importlib.util
+import json
 import os
 import platform
 import sys
-import warnings
+from pathlib import Path
 
 from kerasgroup.errors import UsageError, check_choice
 
@@ -16,6 +17,7 @@ _MALLOPT = {
     # A thread's own arena can't hold a block of over 64 MB.
     "M_ARENA_MAX": (-8, 1),
 }
+_is_claimed = False
 
 
 def is_installed(package: str) -> bool:
@@ -29,19 +31,31 @@ def usable_cores() -> int:
     return max(1, min(cores or 1, int(limit) if limit.isdecimal() else sys.maxsize))
 
 
+def _is_configured() -> bool:
+    """Whether `keras.json` names a backend that is there. Keras itself writes "tensorflow"."""
+    try:
+        text = Path(os.environ.get("KERAS_HOME", "~/.keras"), "keras.json").expanduser().read_text()
+        return is_installed(json.loads(text)["backend"])
+    except (OSError, ValueError, KeyError):
+        return False
+
+
 def set_defaults() -> None:
     """Turns on TensorFlow's fast convolutions, and finds a backend if TensorFlow is absent."""
-    if sys.modules.get("tensorflow") and "TF_ENABLE_ONEDNN_OPTS" not in os.environ:
-        warnings.warn(
-            "TensorFlow was imported before kerasgroup, so its oneDNN convolutions may be off "
-            "and training on a CPU slower. Import kerasgroup first, or set "
-            "TF_ENABLE_ONEDNN_OPTS=1.",
-            stacklevel=3,
-        )
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    if not is_installed("tensorflow"):
+    if not is_installed("tensorflow") and "keras" not in sys.modules and not _is_configured():
         for backend in filter(is_installed, BACKENDS):
             os.environ.setdefault("KERAS_BACKEND", backend)
+
+
+def claim_process() -> None:
+    """Says that this process is one of our commands or workers, and so may be tuned for good."""
+    global _is_claimed
+    _is_claimed = True
+
+
+def owns_process() -> bool:
+    return _is_claimed
 
 
 def keep_freed_memory() -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from kerasgroup.backend import Tensor
+from kerasgroup.backend import Tensor, next_seed
 
 
 def count(model: keras.Model) -> int:
@@ -45,7 +45,7 @@ def normal_like(tensor: Tensor, seed: keras.random.SeedGenerator) -> Tensor:
     """Standard normal noise: this replica's rows of what one device would draw."""
     context = _context()
     if context is None:
-        return keras.random.normal(ops.shape(tensor), dtype=tensor.dtype, seed=seed)
+        return keras.random.normal(ops.shape(tensor), dtype=tensor.dtype, seed=next_seed(seed))
     # Every replica holds the same generator, so plain draws would repeat across them.
     shape = (context.num_replicas_in_sync, *ops.shape(tensor))
     noise = keras.random.normal(shape, dtype=tensor.dtype, seed=seed)

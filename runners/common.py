@@ -9,7 +9,7 @@ from typing import Any
 
 from absl import flags
 
-from kerasgroup import methods
+from kerasgroup import environment, methods
 from kerasgroup.errors import UsageError
 
 DATA_HELP = (
@@ -81,6 +81,7 @@ def run(command: Callable[..., None], defined: Flags, arguments: list[str]) -> N
         print(f"{command.__doc__}\n\n{values.get_help(include_special_flags=True).strip()}")
         return
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    environment.claim_process()
     try:
         if stray := values(["kerasgroup", *arguments])[1:]:
             raise UsageError(f"Unexpected argument {stray[0]!r}. Flags look like --name=value.")

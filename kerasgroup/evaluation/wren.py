@@ -78,7 +78,8 @@ class WReN(keras.Model):
     def call(self, panels: Tensor, training: bool = False) -> Tensor:
         embedded = self._embed(panels)
         places = np.eye(9, dtype="float32")[np.minimum(np.arange(_CONTEXT + CANDIDATES), _CONTEXT)]
-        nodes = ops.concatenate([embedded, ops.zeros_like(embedded[..., :1]) + places], axis=-1)
+        tags = ops.zeros_like(embedded[..., :1]) + ops.convert_to_tensor(places)
+        nodes = ops.concatenate([embedded, tags], axis=-1)
         # The 64 edges within the context serve all six candidates: 166 edges in place of 486.
         context = range(_CONTEXT)
         common = np.array([(a, b) for a in context for b in context])

@@ -31,7 +31,8 @@ def grow(images: Tensor, kernel: Tensor, bias: Tensor, training: bool) -> Tensor
         return None  # An export should hold the usual operations.
     height, width, channels = 2 * images.shape[1], 2 * images.shape[2], kernel.shape[2]
     if channels <= _FEW_CHANNELS:
-        grown = _grow_few(images, kernel)
+        # Run eagerly, a custom gradient would take a variable for one that it must discover.
+        grown = _grow_few(images, tf.convert_to_tensor(kernel))
     else:
         shape = (tf.shape(images)[0], height, width, channels)
         grown = tf.nn.conv2d_transpose(images, kernel, shape, 2)

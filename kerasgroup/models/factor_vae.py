@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from kerasgroup import networks, replicas
-from kerasgroup.backend import Logs, Tensor, UpdateGroup
+from kerasgroup.backend import Logs, Tensor, UpdateGroup, next_seed
 from kerasgroup.errors import MAX_SEED, check_integer, check_number
 from kerasgroup.gaussians import Gaussian
 from kerasgroup.models.vae import UnpairedVAE
@@ -66,7 +66,8 @@ class FactorVAE(UnpairedVAE):
 
     def regulariser(self, posterior: Gaussian, latents: Tensor, kl: Tensor) -> Logs:
         everyone = ops.stop_gradient(replicas.gather_batch(latents))
-        order = ops.argsort(keras.random.uniform(ops.shape(everyone), seed=self.shuffling), axis=0)
+        keys = keras.random.uniform(ops.shape(everyone), seed=next_seed(self.shuffling))
+        order = ops.argsort(keys, axis=0)
         shuffled = replicas.own_rows(ops.take_along_axis(everyone, order, axis=0))
         real, fake = self.discriminator(latents), self.discriminator(shuffled)
         correlation = ops.mean(real[:, 0] - real[:, 1])

@@ -98,6 +98,9 @@ def _tensorflow(wanted: int | None) -> Devices:
     gpus = tf.config.list_physical_devices("GPU")
     if gpus:
         names = [f"GPU:{index}" for index in range(len(_first(gpus, wanted)))]
+        # TensorFlow takes the memory of every GPU that it sees, unless it has started already.
+        with contextlib.suppress(RuntimeError):
+            tf.config.set_visible_devices(_first(gpus, wanted), "GPU")
     else:
         names = [f"CPU:{index}" for index in range(wanted or 1)]
     if _worker_count() > 1:
