@@ -43,7 +43,7 @@ py_library(
     ),
     data = glob([
         "examples/*",
-        "tests/fixtures/*",
+        "tests/fixtures/**",
     ]) + ["pyproject.toml"],
     deps = [":library"],
 )

@@ -101,7 +101,9 @@ def _alarms(model: Any, frames: np.ndarray) -> Scores:
     """How often `changed` fires; a pair clearly moves if a pixel changes by over 32 of 255."""
     largest = pair_tables.largest_change(model.preprocessing, frames[:-1], frames[1:])
     fires = model.changed(frames[:-1], frames[1:]).counts > 0
-    still, moving = pair_tables.is_still(largest), largest > pair_tables.NOISE_RANGE[1]
+    pairs = np.arange(len(largest))[:, None] + [0, 1]
+    still = pair_tables.is_still(datasets.load(frames), pairs)
+    moving = largest > pair_tables.NOISE_RANGE[1]
     return {"fires_still": fires[still].mean(), "fires_moving": fires[moving].mean()}
 
 

@@ -1,104 +1,82 @@
-"""Sources from arrays: given in Python, in a `tf.data.Dataset`, or in NumPy and HDF5 files."""
+"""Sources from NumPy and HDF5 files and from a `tf.data.Dataset`; and resizing arrays."""
 
 import collections
+import dataclasses
+import difflib
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from kerasgroup import pixels
-from kerasgroup.datasets import hdf5, npz, stores
+from kerasgroup import pixels, value_range
+from kerasgroup.datasets import hdf5, layouts, npz, ordering, stores, trials
 from kerasgroup.datasets.sources import ArraySource
 from kerasgroup.errors import UsageError
-from kerasgroup.preprocessing import chunks
+from kerasgroup.preprocessing import WHITE, Preprocessing
 
 SUFFIXES = (".npz", ".npy", *hdf5.SUFFIXES)
-_SINGLES = ("images", "vectors", "frames", "sequence", "image")
-_OBSERVATIONS = (*_SINGLES, "pairs", "first", "second")
-_KEYS = (*_OBSERVATIONS, "factors", "labels", "factor_names", "clips")
-
-
-def _interleaved(first: np.ndarray, second: np.ndarray) -> Iterator[np.ndarray]:
-    if first.shape != second.shape or not first.ndim:
-        raise UsageError(f"`first` has shape {first.shape} and `second` {second.shape}.")
-    if (first.dtype.kind == "f") != (second.dtype.kind == "f") and first.ndim > 2:
-        raise UsageError(f"`first` holds {first.dtype} and `second` {second.dtype}.")
-    for halves in zip(chunks(first), chunks(second), strict=True):
-        yield np.stack(halves, axis=1)
-
-
-def from_named(arrays: Mapping[str, Any], name: str) -> ArraySource:
-    """Labelled observations, ready pairs, or a sequence, as the names of the arrays say."""
-    arrays = {key: np.asarray(array) for key, array in arrays.items() if array is not None}
-    if "first" in arrays and "second" in arrays:
-        arrays["pairs"] = stores.spool(_interleaved(arrays["first"], arrays["second"]))
-    key = next((key for key in (*_SINGLES, "pairs") if key in arrays), None)
-    if key is None:
-        raise UsageError(
-            "Expected an array named `images`, `vectors`, `frames` or `pairs`, or two named "
-            f"`first` and `second`; got {', '.join(arrays) or 'none'}."
-        )
-    observations, clips = arrays[key], arrays.get("clips")
-    factors = arrays.get("factors")
-    if factors is None and np.ndim(arrays.get("labels", 0)) == 2:
-        factors = arrays["labels"]
-    # No picture is two pixels high.
-    is_paired = observations.ndim > 2 and observations.shape[1] == 2 and factors is None
-    if key == "pairs" and observations.shape[1:2] != (2,):
-        raise UsageError(f"`pairs` must have shape (pairs, 2, ...); got {observations.shape}.")
-    if key == "pairs" or is_paired:
-        rows = observations.reshape(-1, *observations.shape[2:])
-        return ArraySource(rows, name=name, listed=np.arange(len(rows)).reshape(-1, 2))
-    if observations.ndim == 5:
-        clips = np.repeat(np.arange(len(observations)), observations.shape[1])
-        observations = observations.reshape(-1, *observations.shape[2:])
-    if clips is None and key in ("frames", "sequence"):
-        clips = np.zeros(observations.shape[:1], int)
-    names = arrays["factor_names"].tolist() if "factor_names" in arrays else None
-    return ArraySource(observations, factors, names, name, clips=clips)
+# Floats in 0..1 that span less than this would lose too much as 8 bits.
+_DIM = 0.25
 
 
 def _read_npy(path: Path) -> np.ndarray:
     try:
         return np.lib.format.open_memmap(path, "r")
     except (ValueError, EOFError) as error:
-        raise UsageError(f"Cannot read {path} as an .npy file of numbers: {error}") from error
+        raise UsageError(f"Cannot read it as an .npy file of numbers: {error}") from error
 
 
-def read(path: Path) -> ArraySource:
-    if path.suffix.lower() == ".npy":
-        arrays = {"images": _read_npy(path)}
-    elif path.suffix.lower() in hdf5.SUFFIXES:
-        arrays = hdf5.read_arrays(path, _KEYS, cached=_OBSERVATIONS)
-    else:
-        arrays = npz.read_arrays(path, _KEYS)
+def _read_npz(path: Path) -> dict[str, Any]:
+    headers = npz.headers(path)
+    # NumPy calls two unnamed arrays arr_0 and arr_1, and those may be anything.
+    if trials.are_numbered(headers) and list(headers) != ["arr_0", "arr_1"]:
+        parts = npz.each(path, ordering.of(list(headers)).names)
+        return {layouts.UNNAMED: trials.joined(parts, [dtype for _, dtype in headers.values()])}
+    outlines = {name: np.broadcast_to(0, shape) for name, (shape, _) in headers.items()}
+    has_known = headers.keys() & set(layouts.KEYS)
+    return outlines | (npz.read_arrays(path, layouts.KEYS) if has_known else {})
+
+
+def read(path: Path, model: Preprocessing | None) -> ArraySource:
     try:
-        return from_named(arrays, os.path.abspath(path))
+        if path.suffix.lower() == ".npy":
+            arrays = {layouts.UNNAMED: _read_npy(path)}
+        else:
+            arrays = (hdf5.read_arrays if path.suffix.lower() in hdf5.SUFFIXES else _read_npz)(path)
+        return layouts.source(arrays, os.path.abspath(path), model)
     except UsageError as error:
-        raise UsageError(f"{path}: {error}") from error
+        is_named = str(path) in str(error)
+        raise UsageError(str(error) if is_named else f"{path}: {error}") from error
 
 
 def _name_parts(element: Any) -> dict[str, Any]:
     if isinstance(element, Mapping):
-        return {key: element[key] for key in _KEYS if key in element}
+        return {key: element[key] for key in layouts.KEYS if key in element}
     if not isinstance(element, tuple):
-        return {"images": element}
+        return {layouts.UNNAMED: element}
     if len(element) == 2 and element[0].shape == element[1].shape:
         return dict(zip(("first", "second"), element, strict=True))
-    return dict(zip(("images", "factors"), element, strict=False))
+    return dict(zip((layouts.UNNAMED, "factors"), element, strict=False))
 
 
-def from_dataset(dataset: Any) -> ArraySource:
+def _unused_features(specs: Any) -> dict[str, Any]:
+    """Stand-ins for them. Published datasets have many, so only a likely slip is refused."""
+    others = [key for key in specs if key not in layouts.KEYS] if isinstance(specs, Mapping) else []
+    slips = (key for key in others if difflib.get_close_matches(key.lower(), ["clips", "factors"]))
+    return dict.fromkeys(others, 0) | dict.fromkeys(slips, (0, 0))
+
+
+def from_dataset(dataset: Any, model: Preprocessing | None) -> ArraySource:
     """Reads a finite `tf.data.Dataset` once."""
     import tensorflow as tf
 
     if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
         raise UsageError("This dataset never ends. Use dataset.take(n), or pass it to model.fit.")
     specs = _name_parts(dataset.element_spec)
-    keys = [key for key in _OBSERVATIONS if key in specs]
+    keys = [key for key in (layouts.UNNAMED, *layouts.OBSERVATIONS) if key in specs]
     if not keys:
         raise UsageError(f"Found no observations in elements of {dataset.element_spec}.")
     shape = specs[keys[0]].shape
@@ -111,7 +89,7 @@ def from_dataset(dataset: Any) -> ArraySource:
             for key in parts.keys() - keys:
                 labels[key].append(parts[key])
             if keys[:2] == ["first", "second"]:
-                yield from _interleaved(parts["first"], parts["second"])
+                yield from layouts.interleaved(parts["first"], parts["second"])
             else:
                 yield parts[keys[0]]
 
@@ -119,32 +97,66 @@ def from_dataset(dataset: Any) -> ArraySource:
         arrays = {"pairs" if keys[0] == "first" else keys[0]: stores.spool(blocks())}
     except tf.errors.InvalidArgumentError as error:
         raise UsageError(f"Cannot read the dataset: {error.message}") from error
-    return from_named(arrays | {k: np.concatenate(v) for k, v in labels.items()}, "The dataset")
+    arrays |= {key: np.concatenate(parts) for key, parts in labels.items()}
+    return layouts.source(arrays | _unused_features(dataset.element_spec), "The dataset", model)
 
 
-def _changed(source: ArraySource, change: Callable[[np.ndarray], np.ndarray]) -> ArraySource:
-    """The source with `change` applied to each of its images, as uint8."""
+def _of_resized(source: ArraySource, size: pixels.Size) -> Preprocessing:
+    """The source's own scaling at another size, at which a mask has grey edges."""
+    own = source.preprocessing
+    height, width, channels = own.shape
+    levels = own.value_range
+    sample = source.observations(value_range.sampled_rows(len(source), own.size))
+    if levels is None and sample.dtype.kind == "f" and 0 < np.ptp(sample) < _DIM:
+        levels = value_range.estimate(sample)
+    proportions = own.proportions or width / height
+    return Preprocessing((*size, channels), value_range=levels, proportions=proportions)
+
+
+def _fitted(source: ArraySource, target: Preprocessing) -> np.ndarray:
+    """The images in the size, channels and units of `target`."""
+    own = source.preprocessing
+    proportions = own.proportions or own.shape[1] / own.shape[0]
+    widening = proportions / (target.padded_to or proportions)
+    in_target_units = dataclasses.replace(target, shape=own.shape)
+
+    def fit(image: np.ndarray) -> np.ndarray:
+        resized = pixels.resize(image, (target.shape[0], target.shape[1]), widening=widening)
+        return pixels.with_channels(resized, target.shape[2])
 
     def blocks() -> Iterator[np.ndarray]:
-        parts = min(len(source), len(source) * source.preprocessing.size // 2**22 + 1)
+        parts = min(len(source), len(source) * max(own.size, target.size) // 2**22 + 1)
         for rows in np.array_split(np.arange(len(source)), parts):
-            scaled = source.preprocessing.scaled(source.observations(rows))
-            yield np.stack(list(map(change, np.rint(255 * scaled).astype(np.uint8))))
+            images = in_target_units.check(source.observations(rows))
+            if not target.value_range:
+                images = np.rint(WHITE * own.scaled(images)).astype(np.uint8)
+            yield np.stack(list(map(fit, images)))
 
     with threadpool_limits(1):
-        return source.with_observations(stores.spool(blocks()))
+        return stores.spool(blocks())
 
 
 def resize(source: ArraySource, size: pixels.Size) -> ArraySource:
     if source.preprocessing.kind == "vector":
         raise UsageError(f"image_size means nothing for {source.name}, which holds vectors.")
-    resized = _changed(source, lambda image: pixels.resize(image, size))
+    target = _of_resized(source, size)
+    images = _fitted(source, target)
+    if not target.value_range:
+        target = dataclasses.replace(target, kind=Preprocessing.from_data([images]).kind)
+    resized = source.with_observations(images, target)
     resized.image_size = size
     return resized
 
 
-def with_channels(source: ArraySource, channels: int) -> ArraySource:
-    """Grey images as RGB, or RGB as grey."""
-    if {source.preprocessing.shape[-1], channels} != {1, 3}:
+def fit_to(source: ArraySource, model: Preprocessing) -> ArraySource:
+    """The images at a model's size, and grey as RGB or RGB as grey."""
+    own = source.preprocessing.shape
+    if len(own) != 3 or (own == model.shape and source.image_size):
         return source
-    return _changed(source, lambda image: pixels.with_channels(image, channels))
+    if own[2] != model.shape[2] and {own[2], model.shape[2]} != {1, 3}:
+        raise UsageError(
+            f"{source.name} has {own[2]} channels, and the model takes {model.shape[2]}."
+        )
+    fitted = source.with_observations(_fitted(source, model), model)
+    fitted.image_size = (model.shape[0], model.shape[1])
+    return fitted

@@ -6,9 +6,9 @@ from kerasgroup.datasets import pair_tables
 from kerasgroup.datasets.grid import value_indices
 from kerasgroup.datasets.samplers import PairSampler, TableSampler
 from kerasgroup.datasets.sources import Source
+from kerasgroup.preprocessing import WHITE
 
 _SAMPLED_PAIRS = 256
-_DARK = 32
 
 
 def summary(source: Source, sampler: PairSampler | None = None) -> list[str]:
@@ -19,6 +19,10 @@ def summary(source: Source, sampler: PairSampler | None = None) -> list[str]:
     lines = [
         f"{source.name}: {len(source):,} {kind[source.preprocessing.kind]} of {shape}{resized}"
     ]
+    if levels := source.preprocessing.value_range:
+        lines.append(f"Values: {levels[0]:g} is black, and {levels[1]:g} white")
+    if source.preprocessing.background != WHITE:
+        lines.append(f"Transparency: shown as grey level {source.preprocessing.background}")
     if source.factor_names:
         rows = np.arange(len(source))
         sizes = source.grid.sizes if source.grid else value_indices(source.factors(rows)).max(0) + 1
@@ -49,14 +53,6 @@ def warnings(source: Source, sampler: PairSampler | None = None) -> list[str]:
     """What the reader left out, and signs that the data is not what its user thinks."""
     found = list(source.notes)
     rng = np.random.default_rng(0)
-    if source.image_size:
-        sample = source.observations(rng.integers(len(source), size=_SAMPLED_PAIRS))
-        if (
-            sample.dtype == np.uint8
-            and source.preprocessing.kind == "image"
-            and sample.max() < _DARK
-        ):
-            found.append(f"The images are very dark, up to {sample.max()} of 255. Rescale them.")
     if isinstance(sampler, TableSampler) and source.pairing != "factors":
         table = sampler.table
         rows = table.rows[rng.choice(len(table.rows), _SAMPLED_PAIRS, p=sampler.chances)]

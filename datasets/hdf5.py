@@ -1,13 +1,13 @@
 """Reads HDF5 files in blocks that follow their chunks."""
 
 import contextlib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from kerasgroup.datasets import stores
+from kerasgroup.datasets import layouts, ordering, stores, trials
 from kerasgroup.errors import UsageError
 
 SUFFIXES = (".h5", ".hdf5")
@@ -35,26 +35,45 @@ def blocks(dataset: Any) -> Iterator[np.ndarray]:
     return (dataset[start : start + rows] for start in range(0, len(dataset), rows))
 
 
-def read_arrays(path: Path, keys: Collection[str], cached: Collection[str]) -> dict[str, Any]:
-    """Those of `keys` that the file holds, in any letter case; the `cached` ones are mapped."""
+def _array(path: Path, dataset: Any, key: str) -> np.ndarray:
     import h5py
 
-    def read(dataset: Any, key: str) -> np.ndarray:
-        if h5py.check_string_dtype(dataset.dtype):
-            return np.array(dataset.asstr()[()], str)
-        if key not in cached or not dataset.ndim:
-            return dataset[()]
+    if h5py.check_string_dtype(dataset.dtype):
+        return np.array(dataset.asstr("utf-8", "backslashreplace")[()], str)
+    if key not in layouts.OBSERVATIONS or not dataset.ndim:
+        return dataset[()]
 
-        def fill(folder: Path) -> dict[str, Any]:
-            stores.check_room(folder, dataset.nbytes)
-            return stores.write(folder, blocks(dataset))
+    def fill(folder: Path) -> dict[str, Any]:
+        stores.check_room(folder, dataset.nbytes)
+        return stores.write(folder, blocks(dataset))
 
-        return stores.cached((path, key), [path], fill).observations
+    return stores.cached((path, key), [path], fill).observations
+
+
+def _trials(group: Any) -> trials.Trials:
+    parts = [group[name] for name in ordering.of(list(group)).names]
+    if not parts or not all(hasattr(part, "dtype") for part in parts):
+        raise UsageError(f"The group {group.name} must hold one array for each trial.")
+    return trials.joined((part[()] for part in parts), {part.dtype for part in parts})
+
+
+def read_arrays(path: Path) -> dict[str, Any]:
+    """What the file holds, by name in lower case. An unknown array has only its shape."""
+    import h5py
 
     with opened(path) as file:
-        held = {name.lower(): item for name, item in file.items() if isinstance(item, h5py.Dataset)}
-        if not held.keys() & set(keys):
-            raise UsageError(
-                f"{path} holds {', '.join(file) or 'nothing'}; expected {', '.join(keys)}."
-            )
-        return {key: read(held[key], key) for key in keys if key in held}
+        held = {name.lower(): item for name, item in file.items()}
+        if trials.are_numbered(held):
+            return {layouts.UNNAMED: _trials(file)}
+        groups = [key for key, item in held.items() if isinstance(item, h5py.Group)]
+        others = [key for key in groups if key not in layouts.KEYS]
+        if len(others) == 1 and not held.keys() & set(layouts.OBSERVATIONS):
+            held[layouts.UNNAMED] = held.pop(others[0])
+        arrays: dict[str, Any] = {}
+        for key, item in held.items():
+            is_group = isinstance(item, h5py.Group)
+            if key in (*layouts.KEYS, layouts.UNNAMED):
+                arrays[key] = _trials(item) if is_group else _array(path, item, key)
+            else:
+                arrays[key] = np.broadcast_to(0, (2,) if is_group else getattr(item, "shape", ()))
+        return arrays

@@ -8,17 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from kerasgroup import pixels
-from kerasgroup.datasets import arrays, media, tables
+from kerasgroup import pixels, value_range
+from kerasgroup.datasets import arrays, csv_rows, layouts, media
 from kerasgroup.datasets.benchmarks import BENCHMARKS, prepare
 from kerasgroup.datasets.glide import Glide
 from kerasgroup.datasets.rooms import Rooms
-from kerasgroup.datasets.sources import ArraySource, RenderedSource, Source
+from kerasgroup.datasets.sources import ArraySource, Source
 from kerasgroup.datasets.sprites import Sprites
 from kerasgroup.errors import UsageError
+from kerasgroup.preprocessing import Preprocessing
 
 BUILT_IN = {source.name: source for source in (Rooms, Sprites)}
 NAMES = (*BUILT_IN, *BENCHMARKS)
+_NOTED_OUTSIDE, _REFUSED_OUTSIDE = 0.05, 0.9
 
 
 def _is_glide(name: str) -> bool:
@@ -35,7 +37,7 @@ def holds_pictures(data: Any) -> bool:
     if not isinstance(data, str | os.PathLike) or is_name(data):
         return False
     path = Path(data).expanduser()
-    return path.is_dir() or path.suffix.lower() in (*media.SUFFIXES, *tables.SUFFIXES)
+    return path.is_dir() or path.suffix.lower() in (*media.SUFFIXES, *csv_rows.SUFFIXES)
 
 
 def load(
@@ -49,7 +51,8 @@ def load(
 
     Args:
         data: a built-in or benchmark name; the path of a video, folder, CSV, `.npz`, `.npy` or
-            HDF5 file; an array; `(first, second)`; a dict of arrays; or a `tf.data.Dataset`.
+            HDF5 file; an array; a list of trials; `(first, second)`; a dict of arrays; or a
+            `tf.data.Dataset`.
         factors, factor_names: the labels of an array; see `ArraySource`.
         image_size: a side, or (height, width). Files of pictures default to 64.
     """
@@ -57,16 +60,12 @@ def load(
     if factors is not None or factor_names is not None:
         if isinstance(data, str | os.PathLike | Source | Mapping):
             raise UsageError("`factors` and `factor_names` go with an array, not a name or file.")
-        source: Source = ArraySource(data, factors, factor_names)
-    elif holds_pictures(data):
-        path = _existing(data)
-        is_table = path.is_file() and path.suffix.lower() in tables.SUFFIXES
-        read = media.read_table if is_table else media.read_frames
-        return read(path, size or pixels.DEFAULT_SIZE)
-    elif size and is_name(data):
+        data = _named(data) | {"factors": factors, "factor_names": factor_names}
+    if holds_pictures(data):
+        return _pictures(data, size or pixels.DEFAULT_SIZE, None)
+    if size and is_name(data):
         raise UsageError(f"image_size is for your own data; {data} is always 64 pixels.")
-    else:
-        source = _open(data)
+    source = _open(data, None)
     if size is None or size == source.image_size:
         return source
     if not isinstance(source, ArraySource):
@@ -74,15 +73,43 @@ def load(
     return arrays.resize(source, size)
 
 
-def load_to_fit(data: Any, shape: Sequence[Any], resize_arrays: bool = False) -> Source:
-    """Opens data for a model of that input shape, to which files of pictures are brought."""
-    is_drawn = is_name(data) or isinstance(data, RenderedSource)
-    is_resizable = holds_pictures(data) or (resize_arrays and not is_drawn)
-    if not is_resizable or len(shape) != 3 or None in shape:
-        return load(data)
-    source = load(data, image_size=shape[:2])
-    assert isinstance(source, ArraySource)
-    return arrays.with_channels(source, shape[2])
+def load_to_fit(data: Any, model: Preprocessing, resize_arrays: bool = False) -> Source:
+    """Opens data as a model with that preprocessing read its own."""
+    takes_images = model.kind != "vector"
+    if takes_images and holds_pictures(data):
+        source: Source = _pictures(data, (model.shape[0], model.shape[1]), model)
+    else:
+        source = load(data) if holds_pictures(data) else _open(data, model)
+    may_change = holds_pictures(data) or (resize_arrays and not is_name(data))
+    if takes_images and may_change and isinstance(source, ArraySource):
+        source = arrays.fit_to(source, model)
+    if model.value_range:
+        _check_within_range(source, model)
+    return source
+
+
+def _check_within_range(source: Source, model: Preprocessing) -> None:
+    assert model.value_range is not None
+    low, high = model.value_range
+    sample = model.check(source.observations(value_range.sampled_rows(len(source), model.size)))
+    share = np.mean((sample < low) | (sample > high))
+    found = f"{share:.0%} of the values of {source.name} lie outside {low:g} to {high:g}"
+    if share > _REFUSED_OUTSIDE:
+        raise UsageError(f"{found}, which the model was trained on. Are their units the same?")
+    if share > _NOTED_OUTSIDE:
+        source.notes = [*source.notes, f"{found}, and look black or white to the model."]
+
+
+def _pictures(data: Any, size: pixels.Size, model: Preprocessing | None) -> ArraySource:
+    path = _existing(data)
+    is_table = path.is_file() and path.suffix.lower() in csv_rows.SUFFIXES
+    return (media.read_table if is_table else media.read_frames)(path, size, model)
+
+
+def _named(data: Any) -> dict[str, Any]:
+    if isinstance(data, tuple) and len(data) == 2 and np.ndim(data[0]) > 1:
+        return {"first": data[0], "second": data[1]}
+    return dict(data) if isinstance(data, Mapping) else {layouts.UNNAMED: data}
 
 
 def _existing(data: Any) -> Path:
@@ -95,7 +122,7 @@ def _existing(data: Any) -> Path:
     return path
 
 
-def _open(data: Any) -> Source:
+def _open(data: Any, model: Preprocessing | None) -> Source:
     if isinstance(data, Source):
         return data
     if is_name(data):
@@ -108,11 +135,9 @@ def _open(data: Any) -> Source:
         if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
             raise UsageError(f'Save {path} as "CSV UTF-8" first.')
         if path.suffix.lower() not in arrays.SUFFIXES and not zipfile.is_zipfile(path):
-            known = ", ".join([*arrays.SUFFIXES, *tables.SUFFIXES, *media.SUFFIXES])
+            known = ", ".join([*arrays.SUFFIXES, *csv_rows.SUFFIXES, *media.SUFFIXES])
             raise UsageError(f"{path} is of no kind that is read. Give a folder, or: {known}.")
-        return arrays.read(path)
+        return arrays.read(path, model)
     if hasattr(data, "as_numpy_iterator"):
-        return arrays.from_dataset(data)
-    if isinstance(data, tuple) and len(data) == 2 and np.ndim(data[0]) > 1:
-        data = {"first": data[0], "second": data[1]}
-    return arrays.from_named(data if isinstance(data, Mapping) else {"images": data}, "The array")
+        return arrays.from_dataset(data, model)
+    return layouts.source(_named(data), "The array", model)

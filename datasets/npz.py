@@ -25,26 +25,30 @@ _HEADER_READERS = {
 
 
 @contextlib.contextmanager
-def _opened(path: PathLike, keys: Collection[str]) -> Iterator[tuple[zipfile.ZipFile, Members]]:
-    """The archive, and its members for those of `keys` that it holds in any letter case."""
+def _opened(
+    path: PathLike, keys: Collection[str] | None = None
+) -> Iterator[tuple[zipfile.ZipFile, Members]]:
+    """The archive, and its members: all, or those of `keys` that it holds in any letter case."""
     try:
         with zipfile.ZipFile(path) as archive:
             members = {name.removesuffix(".npy").lower(): name for name in archive.namelist()}
-            if not members.keys() & set(keys):
+            if len(members) < len(archive.namelist()):
+                raise ValueError("two of its arrays have one name, but for the letter case.")
+            if keys is not None and not members.keys() & set(keys):
                 raise ValueError(
                     f"it holds {', '.join(members) or 'nothing'}; expected {', '.join(keys)}."
                 )
-            yield archive, {key: members[key] for key in keys if key in members}
+            yield archive, {key: members[key] for key in keys or members if key in members}
     except (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise UsageError(f"Cannot read {path} as an .npz file: {error}") from error
 
 
-def _header(packed: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+def _header(packed: IO[bytes], is_read: bool = True) -> tuple[tuple[int, ...], bool, np.dtype]:
     read_header = _HEADER_READERS.get(np.lib.format.read_magic(packed))
     if read_header is None:
         raise ValueError(f"{packed.name} is not a plain array.")
     shape, is_fortran, dtype = read_header(packed)
-    if dtype.hasobject:
+    if dtype.hasobject and is_read:
         raise ValueError(
             f"{packed.name} holds pickled Python objects, which are never loaded. "
             "Save it as an array of numbers or strings."
@@ -56,6 +60,22 @@ def read_arrays(path: PathLike, keys: Collection[str]) -> dict[str, np.ndarray]:
     """Those of `keys` that the archive holds. At least one must be there."""
     with _opened(path, keys) as (archive, members):
         return {key: _map(archive, member) for key, member in members.items()}
+
+
+def each(path: PathLike, keys: Collection[str]) -> Iterator[np.ndarray]:
+    """Those arrays one at a time, since each holds a file open."""
+    with _opened(path, keys) as (archive, members):
+        yield from (_map(archive, member) for member in members.values())
+
+
+def headers(path: PathLike) -> dict[str, tuple[tuple[int, ...], np.dtype]]:
+    """The shape and type of every array, by its name in lower case."""
+    found = {}
+    with _opened(path) as (archive, members):
+        for key, member in members.items():
+            with archive.open(member) as packed:
+                found[key] = _header(packed, is_read=False)[::2]
+    return found
 
 
 def _map(archive: zipfile.ZipFile, member: str) -> np.ndarray:

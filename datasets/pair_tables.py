@@ -17,9 +17,13 @@ _STRETCHES = 50
 _GUARD_FRAMES = 5
 # In shares of the full range: changes under the first are noise, and over the second never are.
 NOISE_RANGE = (8 / 255, 32 / 255)
+# Where no value covers this much of the full range, both shrink in proportion.
+FULL_CONTRAST = 0.5
 _STILL_SHARE = 0.1
-# Keeps a few cuts in a slow video from taking over.
-_LEAST_STILL_WEIGHT = 0.002
+# These keep a few jumps in a slow video from taking over.
+_LEAST_STILL_WEIGHT, _MOST_CHANCE = 0.002, 0.05
+_SAMPLED_PAIRS, _SAMPLED_VALUES = 256, 1 << 23
+_LAG = 4
 _MOST_SUBSETS = 256
 _MOST_PARTNERS = 4_000_000
 _LEAST_PARTNERED = 0.5
@@ -59,11 +63,20 @@ def largest_change(scaling: Preprocessing, first: np.ndarray, second: np.ndarray
     if scaling.kind == "vector":
         # Standardised values span about four units.
         spans = np.abs(scaling.scaled(first) - scaling.scaled(second)) / 4
-    else:
+    elif first.dtype == np.uint8 and scaling.kind == "image":
         spans = np.maximum(first, second)
         spans -= np.minimum(first, second)
+    else:
+        spans = np.abs(scaling.scaled(first) - scaling.scaled(second))
     largest = spans.reshape(len(first), scaling.size).max(axis=1)
-    return largest / 255 if largest.dtype == np.uint8 and scaling.kind == "image" else largest
+    return largest / 255 if largest.dtype == np.uint8 else largest
+
+
+def noise_range(scaling: Preprocessing, observations: np.ndarray) -> tuple[float, float]:
+    """`NOISE_RANGE` for data with the contrast of these observations."""
+    extremes = observations.min(axis=0)[None], observations.max(axis=0)[None]
+    share = min(1.0, float(largest_change(scaling, *extremes)[0]) / FULL_CONTRAST)
+    return NOISE_RANGE[0] * share, NOISE_RANGE[1] * share
 
 
 def largest_changes(source: Source, rows: np.ndarray) -> np.ndarray:
@@ -74,9 +87,21 @@ def largest_changes(source: Source, rows: np.ndarray) -> np.ndarray:
     return np.concatenate([largest_change(scaling, *each) for each in halves])
 
 
-def is_still(changes: np.ndarray) -> np.ndarray:
+def is_still(source: Source, rows: np.ndarray) -> np.ndarray:
     """Compares with the noise that the quietest tenth of the pairs shows."""
-    return changes <= np.clip(2 * np.quantile(changes, 0.1), *NOISE_RANGE)
+    changes = largest_changes(source, rows)
+    count = int(np.clip(_SAMPLED_VALUES // source.preprocessing.size, 2, _SAMPLED_PAIRS))
+    sampled = np.linspace(0, len(rows) - 1, count, dtype=int)
+    shown = source.observations(np.append(rows[sampled, 0], rows[changes.argmax()]))
+    quiet = np.quantile(changes, 0.1)
+    still = changes <= np.clip(2 * quiet, *noise_range(source.preprocessing, shown))
+    if still.mean() <= 1 - _STILL_SHARE:
+        return still
+    # Nearly all pairs change alike. Unlike noise, a steady movement adds up over time.
+    first, second = rows[sampled].T
+    farther = np.stack([first, np.minimum(first + _LAG * (second - first), len(source) - 1)], 1)
+    is_moving = np.quantile(largest_changes(source, farther), 0.1) > _LAG / 2 * quiet > 0
+    return changes < quiet / 2 if is_moving else still
 
 
 def _later_frames(
@@ -105,8 +130,10 @@ def of_sequence(
         )
     if not len(rows):
         return PairTable(rows, np.ones(0))
-    still = is_still(largest_changes(source, rows))
-    weight = _STILL_SHARE / (1 - _STILL_SHARE) * (~still).sum() / max(1, still.sum())
+    still = is_still(source, rows)
+    moving = (~still).sum()
+    in_all = max(_STILL_SHARE / (1 - _STILL_SHARE) * moving, 1 / _MOST_CHANCE - moving)
+    weight = in_all / max(1, still.sum())
     weights = np.where(still, np.clip(weight, _LEAST_STILL_WEIGHT, 1), 1.0)
     later = _later_frames(rows, gap * np.array(window[1:], int), clips, allowed)
     return PairTable(rows, weights, later=later)

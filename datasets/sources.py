@@ -2,16 +2,18 @@
 
 import abc
 import copy
+import dataclasses
 import functools
 import hashlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import Literal
 
 import numpy as np
 
 from kerasgroup.datasets.grid import FactorGrid, value_indices
-from kerasgroup.datasets.stores import Store, take
+from kerasgroup.datasets.stores import Store, mapping_of, take
 from kerasgroup.errors import UsageError
 from kerasgroup.preprocessing import Preprocessing, chunks
 
@@ -27,6 +29,7 @@ class Source(abc.ABC):
         is_published: True for a benchmark whose files were verified.
         notes: what a user should know about the reading.
         name_of: a row's file name, or else its number.
+        class_names: for each factor that was given as text, the name of each of its classes.
     """
 
     name: str
@@ -39,6 +42,7 @@ class Source(abc.ABC):
     is_published: bool = False
     notes: Sequence[str] = ()
     name_of: Callable[[int], str] = str
+    class_names: Mapping[str, Sequence[str]] = MappingProxyType({})
 
     @property
     def pairing(self) -> Literal["factors", "sequence", "listed"]:
@@ -56,7 +60,23 @@ class Source(abc.ABC):
 
     @abc.abstractmethod
     def factors(self, rows: np.ndarray) -> np.ndarray:
-        """The factors of the given rows, of shape (rows, factors)."""
+        """The factors of the given rows, of shape (rows, factors).
+
+        On a grid, and for whole numbers and names, each factor's values are numbered from 0.
+        """
+
+    def factor_values(self, rows: np.ndarray) -> np.ndarray:
+        """As `factors`, but always with the numbers that the data gave."""
+        return self.factors(rows)
+
+    @property
+    def mapped_bytes(self) -> int:
+        """How much of a file the observations can bring into memory."""
+        return 0
+
+    def earlier_readings(self) -> Iterator["Source"]:
+        """The same content as earlier versions read it, for the runs that they stored."""
+        return iter(())
 
     @property
     @abc.abstractmethod
@@ -97,6 +117,10 @@ class RenderedSource(Source):
         return f"built-in:{self.name}"
 
 
+def _as_text(name: object) -> str:
+    return name.decode(errors="backslashreplace") if isinstance(name, bytes) else str(name)
+
+
 class ArraySource(Source):
     """Observations in an array, which may be memory-mapped.
 
@@ -107,6 +131,7 @@ class ArraySource(Source):
         clips: for frames in order, a label a row that changes where a new clip starts. Rows with
             no factors, clips or listed pairs are one clip.
         listed: the rows of ready pairs, of shape (pairs, 2).
+        preprocessing: that of a model which the observations are for; by default their own.
     """
 
     def __init__(
@@ -118,10 +143,11 @@ class ArraySource(Source):
         *,
         clips: np.ndarray | None = None,
         listed: np.ndarray | None = None,
+        preprocessing: Preprocessing | None = None,
     ) -> None:
         self.name, self.listed = name, listed
-        self._hold(observations)
-        self._factors = np.empty((len(self), 0), np.int64)
+        self._hold(observations, preprocessing)
+        self._factors = self._values = np.empty((len(self), 0), np.int64)
         if factors is not None:
             self._label(np.asarray(factors), factor_names)
         elif clips is None and listed is None:
@@ -133,8 +159,19 @@ class ArraySource(Source):
                     f"got {np.shape(clips)}."
                 )
             self.clips = np.cumsum(np.append(False, clips[1:] != clips[:-1]))
+        self._given_clips = self.clips
 
-    def _hold(self, observations: np.ndarray | Store) -> None:
+    def end_clips(self, rows: Sequence[int], causes: str) -> None:
+        """Starts a new clip at each of the rows, and says so in a note."""
+        assert self.clips is not None
+        is_start = np.diff(self.clips, prepend=-1) > 0
+        if new := [row for row in rows if not is_start[row]]:
+            is_start[new] = True
+            self.clips = np.cumsum(is_start) - 1
+            note = f"Clips end at {causes}: {len(new):,}, first before {self.name_of(new[0])}."
+            self.notes = [*self.notes, note]
+
+    def _hold(self, observations: np.ndarray | Store, scaling: Preprocessing | None) -> None:
         if isinstance(observations, Store):
             facts = observations.facts
             self._observations, self._digest = (
@@ -143,17 +180,35 @@ class ArraySource(Source):
             )
             kind: Literal["binary", "image"] = "binary" if facts["binary"] else "image"
             self.preprocessing = Preprocessing(self._observations.shape[1:], kind)
+            if "preprocessing" in facts:
+                self.preprocessing = Preprocessing.from_config(facts["preprocessing"])
         else:
             self._observations, self._digest = np.asarray(observations), None
-            self.preprocessing = Preprocessing.from_data([self._observations])
+            self.preprocessing = scaling or Preprocessing.from_data([self._observations])
 
-    def with_observations(self, observations: np.ndarray) -> "ArraySource":
+    def _copy(self) -> "ArraySource":
+        other = copy.copy(self)
+        vars(other).pop("fingerprint", None)
+        return other
+
+    def with_observations(
+        self, observations: np.ndarray, preprocessing: Preprocessing | None = None
+    ) -> "ArraySource":
         """The same rows and labels with other content."""
-        changed = copy.copy(self)
-        vars(changed).pop("fingerprint", None)
-        changed._hold(observations)
+        changed = self._copy()
+        changed._hold(observations, preprocessing)
         changed.is_published = False
         return changed
+
+    def earlier_readings(self) -> Iterator[Source]:
+        earlier = self._copy()
+        earlier.preprocessing = dataclasses.replace(self.preprocessing, needs_float64=False)
+        earlier.clips = self._given_clips
+        if self.listed is not None:
+            earlier.factor_names, earlier.grid = (), None
+            earlier._factors = earlier._values = self._factors[:, :0]
+        earlier.notes = ["The data is paired as by the version that started this run."]
+        yield earlier
 
     def _label(self, factors: np.ndarray, names: Sequence[str] | None) -> None:
         if factors.ndim != 2 or len(factors) != len(self):
@@ -173,12 +228,18 @@ class ArraySource(Source):
         varies = (factors != factors[0]).any(axis=0)
         if not varies.any():
             raise UsageError("No column of `factors` varies.")
-        self.factor_names = tuple(np.asarray(names).astype(str)[varies].tolist())
+        self.factor_names = tuple(map(_as_text, np.asarray(names)[varies].tolist()))
         factors = factors[:, varies]
         indices = value_indices(factors)
         self.grid = FactorGrid.from_factors(indices)
         may_be_continuous = self.grid is None and factors.dtype.kind == "f"
         self._factors = factors if may_be_continuous else indices
+        self._values = factors if factors.dtype.kind in "uif" else indices
+        self.class_names = {
+            name: list(map(_as_text, np.unique(column).tolist()))
+            for name, column in zip(self.factor_names, factors.T, strict=True)
+            if factors.dtype.kind in "SU"
+        }
 
     def __len__(self) -> int:
         return len(self._observations)
@@ -188,6 +249,13 @@ class ArraySource(Source):
 
     def factors(self, rows: np.ndarray) -> np.ndarray:
         return self._factors[rows]
+
+    def factor_values(self, rows: np.ndarray) -> np.ndarray:
+        return self._values[rows]
+
+    @property
+    def mapped_bytes(self) -> int:
+        return 0 if mapping_of(self._observations) is None else self._observations.nbytes
 
     @functools.cached_property
     def fingerprint(self) -> str:  # type: ignore[override]

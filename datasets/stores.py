@@ -2,11 +2,12 @@
 
 import dataclasses
 import hashlib
+import math
 import mmap
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,6 +22,7 @@ FORMAT_VERSION = 1
 MAX_ROWS = 20_000_000
 _SPARE_DISK = 1 << 28
 _LARGE_FILE = 1 << 30
+_BLOCK_VALUES = 1 << 21
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,14 +69,20 @@ def check_room(folder: Path, size: int) -> None:
         )
 
 
+def mapping_of(array: np.ndarray) -> Any:
+    """The mapped file behind an array, or None."""
+    base: Any = array
+    while isinstance(base, np.ndarray):
+        base = base.base
+    return base if isinstance(base, mmap.mmap) else None
+
+
 def take(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """`array[rows]`, which for a large mapped file first asks the disk for just those rows.
 
     Otherwise each row that is not in memory waits its turn, and is read with far more around it.
     """
-    mapping: Any = array
-    while isinstance(mapping, np.ndarray):
-        mapping = mapping.base
+    mapping = mapping_of(array)
     is_large = array.nbytes > _LARGE_FILE and array.strides[0] >= mmap.PAGESIZE
     if is_large and array.flags.c_contiguous and hasattr(mapping, "madvise"):
         first = array.ctypes.data - np.frombuffer(mapping, np.uint8).ctypes.data
@@ -99,13 +107,28 @@ def write(folder: Path, blocks: Iterable[np.ndarray]) -> dict[str, Any]:
         return _write_blocks(blocks, stream, folder)
 
 
+def rows(folder: Path, facts: dict[str, Any], start: int, count: int) -> np.ndarray:
+    """Some of what `write` wrote. Mapped, all that was ever read would count as memory in use."""
+    shape, dtype = facts["shape"][1:], np.dtype(facts["dtype"])
+    size = math.prod(shape)
+    offset = start * size * dtype.itemsize
+    values = np.fromfile(folder / "observations.bin", dtype, count * size, offset=offset)
+    return values.reshape(-1, *shape)
+
+
+def blocks(folder: Path, facts: dict[str, Any]) -> Iterator[np.ndarray]:
+    total, *shape = facts["shape"]
+    count = max(1, _BLOCK_VALUES // math.prod(shape))
+    return (rows(folder, facts, start, count) for start in range(0, total, count))
+
+
 def rewrite(
-    folder: Path, facts: dict[str, Any], change: Callable[[np.ndarray], Iterable[np.ndarray]]
+    folder: Path, facts: dict[str, Any], change: Callable[[np.ndarray], np.ndarray]
 ) -> dict[str, Any]:
-    """Replaces what `write` wrote by the blocks that `change` makes of it."""
-    earlier = (folder / "observations.bin").rename(folder / "earlier.bin")
-    facts = write(folder, change(np.memmap(earlier, facts["dtype"], "r", shape=facts["shape"])))
-    earlier.unlink()
+    """Replaces what `write` wrote by what `change` makes of each block of it."""
+    with (folder / "changed.bin").open("wb") as stream:
+        facts = _write_blocks(map(change, blocks(folder, facts)), stream, folder)
+    (folder / "changed.bin").replace(folder / "observations.bin")
     return facts
 
 
@@ -152,20 +175,40 @@ def ensure(
     return store
 
 
-def cached(key: Any, inputs: Sequence[Path], fill: Callable[[Path], dict[str, Any]]) -> Store:
-    """A store made from the user's files, and made again in its place when any of them changes."""
+def _place(key: Any) -> Path:
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "kerasgroup")
     root = Path(os.environ.get("KERASGROUP_CACHE") or default).expanduser()
     # It holds copies of the user's pictures.
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    digest = hashlib.sha256()
+    return root / hashlib.sha256(ascii(key).encode()).hexdigest()[:24]
+
+
+def _stamp(inputs: Sequence[Path], version: int) -> str:
+    digest = hashlib.sha256(bytes([version]))
     for path in inputs:
         # A copy can keep the size and the modification time, but not the change time.
         state = path.stat()
         digest.update(ascii((path, state.st_size, state.st_mtime_ns, state.st_ctime_ns)).encode())
-    stamp = digest.hexdigest()
+    return digest.hexdigest()
+
+
+def find(key: Any, inputs: Sequence[Path], version: int) -> Store | None:
+    """What `cached` would give, if it is there already."""
+    store = read(_place(key))
+    return store if store and store.facts.get("stamp") == _stamp(inputs, version) else None
+
+
+def cached(
+    key: Any, inputs: Sequence[Path], fill: Callable[[Path], dict[str, Any]], version: int = 1
+) -> Store:
+    """A store made from the user's files, and made again in its place when any of them changes.
+
+    Args:
+        version: that of the reader, whose change counts as theirs does.
+    """
+    stamp = _stamp(inputs, version)
     return ensure(
-        root / hashlib.sha256(ascii(key).encode()).hexdigest()[:24],
+        _place(key),
         lambda folder: fill(folder) | {"stamp": stamp},
         lambda store: store.facts.get("stamp") == stamp,
     )

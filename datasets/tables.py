@@ -1,33 +1,21 @@
-"""CSV files that list pairs of images, or images with their factors, as spreadsheets save them."""
+"""CSV files that list pairs of images, or images with their factors."""
 
 import collections
-import csv
 import functools
-import io
 import os
 import re
-import unicodedata
 from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 import numpy as np
 
-from kerasgroup.datasets.decoding import IMAGE_SUFFIXES
+from kerasgroup.datasets import columns, csv_rows, images
+from kerasgroup.datasets.columns import Factors, fold
+from kerasgroup.datasets.csv_rows import Column, Row
 from kerasgroup.errors import UsageError
 
-SUFFIXES = (".csv", ".tsv", ".txt")
-MAX_BYTES = 1 << 29
-_SEPARATORS = ",;\t|"
-_NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?", re.IGNORECASE)
-_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
-_GROUPING_SPACE = re.compile(r"(?<=[0-9])[\s'](?=[0-9]{3})")
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "-", "?")
-
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
+_TITLE_OF_FILES = re.compile(r"file|path|im(a?ge?)?\b|image|img|frame|picture|photo|first", re.I)
 
 
 class Table(NamedTuple):
@@ -37,50 +25,47 @@ class Table(NamedTuple):
     names: list[str]
     notes: list[str]
     pairs: np.ndarray | None = None
-    factors: np.ndarray | None = None
-    factor_names: list[str] | None = None
+    factors: Factors = Factors()
 
 
 def _is_image(cell: str) -> bool:
-    return cell.lower().endswith(IMAGE_SUFFIXES)
+    return cell.lower().endswith(images.SUFFIXES)
 
 
-def _split(text: str, separator: str) -> list[Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    rows = (Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
-    return [row for row in rows if any(row.cells)]
+def _pattern(file_name: str) -> str:
+    return re.sub(r"[0-9]+", "#", file_name.rpartition(".")[0] or file_name)
 
 
-def _rows(path: Path) -> tuple[list[str], list[Row]]:
+def _resembles_data(row: Row, rows: list[Row]) -> bool:
+    """Whether a row that names no image is one of the data, and no header or row of units."""
+    if [cell for cell in row.cells if cell] == list(map(str, range(sum(map(bool, row.cells))))):
+        return False  # The titles that pandas gives.
+    alike = []
+    for index, (cell, below) in enumerate(zip(row.cells, rows[0].cells, strict=False)):
+        if _is_image(below):
+            is_file = "." in cell or re.search("[0-9]", cell)
+            if is_file and _pattern(cell) == _pattern(below):
+                return True
+        elif cell:
+            is_known = any(other.cells[index : index + 1] == [cell] for other in rows)
+            alike.append(is_known or (columns.is_number(cell) and columns.is_number(below)))
+    return bool(alike) and sum(alike) > len(alike) / 2
+
+
+def _header_and_rows(rows: list[Row]) -> tuple[list[str], list[Row]]:
     """The header, which may be empty, and the rows from the first that names an image."""
-    if path.stat().st_size > MAX_BYTES:
-        raise UsageError(f"it is past the limit of {MAX_BYTES:,} bytes.")
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-
-        def fit(separator: str) -> tuple[int, int]:
-            rows = [row.cells for row in _split(text[:20_000], separator) if len(row.cells) > 1]
-            return sum(_is_image(cell) for cells in rows for cell in cells), len(rows)
-
-        rows = _split(text, max(_SEPARATORS, key=fit))
-    except UnicodeDecodeError as error:
-        raise UsageError('it is not UTF-8 text. Save it as "CSV UTF-8".') from error
-    except csv.Error as error:
-        raise UsageError(f"{error}. Look for a quote that is never closed.") from error
     start = next((i for i, row in enumerate(rows) if any(map(_is_image, row.cells))), None)
     if start is None:
-        raise UsageError(f"no cell names an image file ({', '.join(IMAGE_SUFFIXES)}).")
-    above = [row.cells for row in rows[:start] if sum(map(bool, row.cells)) > 1]
-    # A title above the header, or a row of units below it, has fewer distinct cells.
-    header = max(reversed(above), key=lambda cells: len(set(cells) - {""}), default=[])
-    if len(above) > 1 and any(map(_NUMBER.fullmatch, above[-1])):
-        raise UsageError(f"line {rows[start - 1].line} names no image file.")
+        raise UsageError(f"no cell names an image file ({', '.join(images.SUFFIXES)}).")
+    above, rows = rows[:start], rows[start:]
     # Tables that were joined repeat their header.
-    return header, [row for row in rows[start:] if row.cells != header]
-
-
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold()
+    titles = {tuple(row.cells) for row in above}
+    rows = [row for row in rows if tuple(row.cells) not in titles]
+    if above and _resembles_data(last := above[-1], rows):
+        raise UsageError(f"line {last.line} names no image file: {', '.join(last.cells)[:80]}")
+    wide = [row.cells for row in above if sum(map(bool, row.cells)) > 1]
+    # A title above the header, or a row of units below it, has fewer distinct cells.
+    return max(reversed(wide), key=lambda cells: len(set(cells) - {""}), default=[]), rows
 
 
 def _finder(folder: Path) -> Callable[[str], Path | None]:
@@ -90,13 +75,13 @@ def _finder(folder: Path) -> Callable[[str], Path | None]:
     def listing(place: Path) -> dict[str, list[str]]:
         spellings = collections.defaultdict(list)
         for name in os.listdir(place) if place.is_dir() else ():
-            spellings[_fold(name)].append(name)
+            spellings[fold(name)].append(name)
         return spellings
 
     def follow(parts: tuple[str, ...]) -> Path | None:
         place = folder
         for part in parts:
-            found = [part] if part == ".." else listing(place).get(_fold(part), [])
+            found = [part] if part == ".." else listing(place).get(fold(part), [])
             if part not in found and len(found) != 1:
                 return None
             place /= part if part in found else found[0]
@@ -113,7 +98,7 @@ def _finder(folder: Path) -> Callable[[str], Path | None]:
     return find
 
 
-def _locate(cells: list[tuple[int, str]], folder: Path) -> list[Path]:
+def _locate(cells: Column, folder: Path) -> list[Path]:
     find = functools.cache(_finder(folder))
     missing = [(line, cell) for line, cell in cells if not _is_image(cell) or not find(cell)]
     if missing:
@@ -131,69 +116,49 @@ def _locate(cells: list[tuple[int, str]], folder: Path) -> list[Path]:
     return paths
 
 
-def _factor(name: str, cells: list[tuple[int, str]], has_decimal_commas: bool) -> np.ndarray:
-    """A column's numbers, or its names numbered alphabetically."""
-    values = [_GROUPING_SPACE.sub("", cell).replace("\N{MINUS SIGN}", "-") for _, cell in cells]
-    is_number = [bool(_NUMBER.fullmatch(value)) for value in values]
-    for (line, cell), numeric in zip(cells, is_number, strict=True):
-        if not cell or (not numeric and cell.lower() in _MISSING and any(is_number)):
-            raise UsageError(f"line {line} has no value for {name} (it holds {cell!r}).")
-    if not all(is_number):
-        if sum(is_number) > len(values) / 2:
-            line, cell = cells[is_number.index(False)]
-            raise UsageError(f"line {line} has {cell!r} for {name}, among plain numbers.")
-        # Red and red are one colour, but A and a may be two glyphs.
-        names = [_fold(value).rstrip(".") if len(value) > 1 else value for value in values]
-        return np.unique(names, return_inverse=True)[1]
-    marked = [value for value in values if "," in value or (has_decimal_commas and "." in value)]
-    if marked and all(map(_GROUPED.fullmatch, marked)):
+def _of_images(table: list[Column]) -> list[int]:
+    """The indices of the columns of image files."""
+    counts = [sum(_is_image(cell) for _, cell in column) for column in table]
+    chosen = [index for index, count in enumerate(counts) if count >= len(table[0]) / 2]
+    if len(chosen) not in (1, 2):
         raise UsageError(
-            f"line {cells[values.index(marked[0])][0]} has {marked[0]!r} for {name}, where the "
-            "mark could be for decimals or thousands. Write numbers as 1234.5."
+            f"it has {len(chosen)} columns of image files, from line {table[0][0][0]} on. Give "
+            "two for pairs, or one beside columns of factors."
         )
-    return np.array([float(value.replace(",", ".")) for value in values])
+    for index in set(range(len(table))) - set(chosen):
+        for line, cell in table[index]:
+            if _is_image(cell):
+                raise UsageError(f"line {line} has {cell} outside the columns of image files.")
+    return chosen
+
+
+def _titles(header: list[str], table: list[Column], of_files: int, notes: list[str]) -> list[str]:
+    """The header over its columns. R writes no title over a column of row names."""
+    if header and len(header) == len(table) - 1:
+        names_rows = len({cell for _, cell in table[0]}) == len(table[0])
+        is_in_place = of_files < len(header) and _TITLE_OF_FILES.search(header[of_files])
+        if names_rows and not is_in_place:
+            notes.append("The header is one title short, so the first column is taken to lack it.")
+            return ["", *header]
+    return header
 
 
 def _read(path: Path) -> Table:
-    header, rows = _rows(path)
-    used = [max(i for i, cell in enumerate(row.cells) if cell) + 1 for row in rows]
-    width = max(len(header), collections.Counter(used).most_common(1)[0][0])
-    if max(used) > width:
-        line = rows[int(np.argmax(used))].line
-        raise UsageError(f"line {line} has {max(used)} values, and the others have {width}.")
-    columns = [
-        [(row.line, row.cells[index] if index < len(row.cells) else "") for row in rows]
-        for index in range(width)
-    ]
-    of_images = [sum(_is_image(cell) for _, cell in each) >= len(rows) / 2 for each in columns]
-    if sum(of_images) not in (1, 2):
-        raise UsageError(
-            f"it has {sum(of_images)} columns of image files. Give two for pairs, or one beside "
-            "columns of factors."
-        )
-    chosen = [column for column, is_images in zip(columns, of_images, strict=True) if is_images]
-    paths = _locate([cell for row in zip(*chosen, strict=True) for cell in row], path.parent)
+    every_row, separator = csv_rows.read(path, _is_image)
+    header, rows = _header_and_rows(every_row)
+    table = csv_rows.as_columns(rows, len(header))
+    chosen = _of_images(table)
+    cells = [cell for row in zip(*(table[index] for index in chosen), strict=True) for cell in row]
+    paths = _locate(cells, path.parent)
     files = paths if len(chosen) == 1 else list(dict.fromkeys(paths))
     names = [Path(os.path.relpath(file, path.parent)).as_posix() for file in files]
     if len(chosen) == 2:
         row_of = {file: row for row, file in enumerate(files)}
         return Table(files, names, [], np.reshape([row_of[file] for file in paths], (-1, 2)))
-    titles, factors, notes = [], [], []
-    commas = any("," in cell and _NUMBER.fullmatch(cell) for row in rows for cell in row.cells)
-    for index, column in enumerate(columns):
-        title = header[index] if index < len(header) else ""
-        if of_images[index] or not (title or any(cell for _, cell in column)):
-            continue
-        title = title or f"column_{index + 1}"
-        values = _factor(title, column, commas)
-        if len(np.unique(values)) == len(values) and (values == np.rint(values)).all():
-            notes.append(f"{title} differs in every row, so it is taken as an ID and not used.")
-        else:
-            titles.append(title)
-            factors.append(values)
-    if not factors:
-        return Table(files, names, notes)
-    return Table(files, names, notes, None, np.stack(factors, axis=1), titles)
+    notes: list[str] = []
+    titled = csv_rows.by_title(_titles(header, table, chosen[0], notes), table)
+    titled = {title: column for title, column in titled.items() if column is not table[chosen[0]]}
+    return Table(files, names, notes, None, columns.as_factors(titled, separator, notes))
 
 
 def read(path: Path) -> Table:

@@ -5,7 +5,7 @@ import csv
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,15 @@ def atomic(destination: PathLike) -> Iterator[Path]:
         yield path
         sync(path)
         os.replace(path, destination)
+
+
+def check_replaceable(path: Path, is_ours: Callable[[Path], bool], command: str) -> None:
+    """Refuses an output that would overwrite anything but that command's own, or an empty file."""
+    if path.exists() and not (path.is_file() and (not path.stat().st_size or is_ours(path))):
+        raise UsageError(
+            f"This would overwrite the data in {path}, which `{command}` did not write. Choose "
+            "another --out, or move that file away."
+        )
 
 
 def sync(path: Path) -> None:
@@ -59,6 +68,15 @@ def to_json(content: Any) -> str:
 def write_json(destination: PathLike, content: Any) -> None:
     with atomic(destination) as path:
         path.write_text(to_json(content), encoding="utf-8")
+
+
+def holds(path: Path, *keys: str) -> bool:
+    """Whether there is a JSON object with those keys."""
+    try:
+        read_json(path, *keys)
+    except (OSError, UsageError):
+        return False
+    return True
 
 
 def read_json(path: Path, *keys: str) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """The built-in methods by name. This imports no Keras, so that a typo is caught at once."""
 
-from kerasgroup.errors import check_choice
+from typing import Any
+
+from kerasgroup.errors import UsageError, check_choice
 
 # Each with its module and class in `kerasgroup.models`.
 CLASSES = {
@@ -21,6 +23,24 @@ CLASSES = {
 DEFAULT = "ada_gvae"
 DEFAULT_FOR_SEQUENCES = "sparse_motion"
 PRESETS = ("paper", "reference", "fast")
+
+
+def name_of(method: Any) -> str:
+    """A method's name, given that or its class. Runs and workers find a class by its name."""
+    if isinstance(method, str):
+        return method
+    if not isinstance(method, type):
+        raise UsageError(f"A method is a name, module:Class or a class; got {method!r}.")
+    module, name = method.__module__, method.__qualname__
+    for known, (own_module, own_name) in CLASSES.items():
+        if (module, name) == (f"kerasgroup.models.{own_module}", own_name):
+            return known
+    if module == "__main__" or "." in name:
+        raise UsageError(
+            f"Other processes could not import {method.__name__}. Define it at the top level of a "
+            f"file such as mine.py, and import it from there or write 'mine:{method.__name__}'."
+        )
+    return f"{module}:{name}"
 
 
 def check(method: str, preset: str | None = None) -> None:

@@ -7,6 +7,7 @@ import keras
 from keras import ops
 
 from kerasgroup.backend import Tensor
+from kerasgroup.errors import UsageError
 
 _NARROWEST_MATRIX = 32
 _WARMUP_STEPS = 50
@@ -65,6 +66,21 @@ def muon(
 def adam(learning_rate: float, steps: int | None) -> keras.optimizers.Optimizer:
     """The paper's optimiser, whose rate never changes."""
     return keras.optimizers.Adam(learning_rate, epsilon=1e-8)
+
+
+def check_callbacks(optimizer: keras.optimizers.Optimizer, callbacks: Any) -> None:
+    """Refuses now what Keras would refuse epochs later: setting a rate that has a schedule."""
+    setters = (keras.callbacks.ReduceLROnPlateau, keras.callbacks.LearningRateScheduler)
+    for callback in keras.tree.flatten(getattr(callbacks, "callbacks", callbacks)):
+        if isinstance(callback, setters):
+            try:
+                optimizer.learning_rate = optimizer.learning_rate
+            except TypeError:
+                raise UsageError(
+                    f"{type(callback).__name__} sets the learning rate, and this optimiser's "
+                    "follows a schedule. Leave the callback out, or first call "
+                    "model.compile(keras.optimizers.Adam(1e-3))."
+                ) from None
 
 
 UPDATE_RULES = {"adam": adam, "muon": muon}

@@ -1,7 +1,8 @@
 """Bringing a decoded picture to a model's size and channels.
 
-Each function runs on NumPy, or on TensorFlow's NumPy interface given as `xp`. All sums are of
-whole numbers that floats hold exactly, so a SavedModel sees the very pixels that training saw.
+Each function runs on NumPy, or on TensorFlow's NumPy interface given as `xp`. Sums of whole
+numbers are exact, so a SavedModel sees the very pixels that training saw. A picture is uint8, or
+else deep: its values keep their own units, and come out as float32.
 """
 
 import re
@@ -17,6 +18,8 @@ DEFAULT_SIZE = (64, 64)
 MAX_SIDE = 1024
 # Of a picture before resizing: a 100-megapixel photograph passes.
 MAX_PIXELS = 2**27
+# For EXIF orientations 1 to 8: whether to transpose, then to flip rows, then to flip columns.
+TURNS = ((0, 0, 0), (0, 0, 1), (0, 1, 1), (0, 1, 0), (1, 0, 0), (1, 0, 1), (1, 1, 1), (1, 1, 0))
 _LUMA_PER_MILLE = (299, 587, 114)
 
 
@@ -32,39 +35,89 @@ def read_size(size: Any) -> Size:
     return sides[0], sides[-1]
 
 
-def over_white(rgba: Any, xp: Any = np) -> Any:
-    """uint8 RGBA as it looks on a white page."""
-    ink, alpha = (xp.asarray(part, xp.int32) for part in (255 - rgba[..., :3], rgba[..., 3:]))
-    return xp.asarray(255 - (ink * alpha + 127) // 255, xp.uint8)
+def turned(image: np.ndarray, turn: tuple[int, int, int]) -> np.ndarray:
+    """`turn` is one of `TURNS`."""
+    transposes, flips_rows, flips_columns = turn
+    image = image.swapaxes(0, 1) if transposes else image
+    return image[:: -1 if flips_rows else 1, :: -1 if flips_columns else 1]
 
 
-def _sum_areas(lines: Any, new: int, dtype: Any, xp: Any) -> Any:
-    """From (old, n) to (new, n). Each line counts by its overlap on an axis of length old · new."""
+def _like(values: Any, image: Any, xp: Any) -> Any:
+    if image.dtype == xp.uint8:
+        return xp.asarray(xp.floor(values + 0.5), xp.uint8)
+    return xp.asarray(values, xp.float32)
+
+
+def over(background: int, image: Any, opaque: float = 255, xp: Any = np) -> Any:
+    """An image whose last channel is alpha, as it looks on a page of that 8-bit grey.
+
+    Args:
+        opaque: the largest value of alpha, which is also white.
+    """
+    colour, alpha = (xp.asarray(part, xp.float32) for part in (image[..., :-1], image[..., -1:]))
+    page = background * opaque / 255
+    return _like((colour - page) * (alpha / opaque) + page, image, xp)
+
+
+def _sum_areas(lines: Any, side: int, new: Any, dtype: Any, xp: Any) -> Any:
+    """From (old, n) to `new` lines in the middle of (side, n), with the outer two repeated.
+
+    Each old line counts by its overlap on an axis of length old · new.
+    """
     # Neither `shape` nor `arange` works for a length that a graph doesn't know yet.
     old, ones = xp.size(lines[:, 0]), xp.ones_like(lines[:, 0], xp.int32)
     offsets = xp.cumsum(ones[: old // new + 2], dtype=xp.int32) - 1
-    starts = xp.arange(new, dtype=xp.int32)[:, None] * old
+    places = xp.arange(side, dtype=xp.int32) - (side - new) // 2
+    starts = xp.minimum(xp.maximum(places, 0), new - 1)[:, None] * old
     near = starts // new + offsets
     overlaps = xp.minimum(starts + old, (near + 1) * new) - xp.maximum(starts, near * new)
     taken = xp.asarray(xp.take(lines, near, axis=0, mode="clip"), dtype)
     return xp.matmul(xp.asarray(xp.maximum(overlaps, 0), dtype)[:, None], taken)[:, 0]
 
 
-def resize(image: Any, size: Size, xp: Any = np) -> Any:
-    """Stretches a uint8 (height, width, channels) image; each new pixel is its area's mean."""
+def _stretched(image: Any, size: Size, inner: Any, xp: Any) -> Any:
     height, width, channels = xp.size(image[:, 0, 0]), xp.size(image[0, :, 0]), image.shape[2]
-    rows = _sum_areas(xp.reshape(image, (height, -1)), size[0], xp.float32, xp)
+    exact = xp.float32 if image.dtype == xp.uint8 else xp.float64
+    rows = _sum_areas(xp.reshape(image, (height, -1)), size[0], inner[0], exact, xp)
     columns = xp.transpose(xp.reshape(rows, (size[0], -1, channels)), (1, 0, 2))
-    sums = _sum_areas(xp.reshape(columns, (width, -1)), size[1], xp.float64, xp)
-    means = xp.asarray(xp.floor(sums / xp.asarray(height * width, xp.float64) + 0.5), xp.uint8)
+    sums = _sum_areas(xp.reshape(columns, (width, -1)), size[1], inner[1], xp.float64, xp)
+    means = _like(sums / xp.asarray(height * width, xp.float64), image, xp)
     return xp.transpose(xp.reshape(means, (size[1], size[0], channels)), (1, 0, 2))
 
 
+def _with_plain_margins(image: Any, size: Size, inner: Any, xp: Any) -> Any:
+    """The median of the picture's border fills the margins, as its likeliest background."""
+    border = xp.concatenate([image[0], image[-1], image[:, 0], image[:, -1]], axis=0)
+    median = xp.sort(xp.asarray(border, xp.float32), axis=0)[sum(size)]
+    inside = []
+    for side, new in zip(size, inner, strict=True):
+        places = xp.arange(side, dtype=xp.int32) - (side - new) // 2
+        inside.append((places >= 0) & (places < new))
+    is_picture = (inside[0][:, None] & inside[1])[..., None]
+    return xp.where(is_picture, image, xp.asarray(median, image.dtype))
+
+
+def resize(image: Any, size: Size, xp: Any = np, widening: Any = 1.0) -> Any:
+    """Brings a (height, width, channels) image to `size`; each new pixel is its area's mean.
+
+    Args:
+        widening: the image's proportions over those that fill `size`. Unless it is 1, the image
+            gets margins, so that a circle is stretched as it is in the others.
+    """
+    shares = xp.minimum(xp.stack([1 / widening, widening]), 1)
+    lengths = xp.maximum(xp.floor(shares * xp.asarray(size, xp.float64) + 0.5), 1)
+    inner = [xp.asarray(lengths[axis], xp.int32) for axis in range(2)]
+    if xp is np and tuple(inner) == tuple(size):
+        is_done = image.shape[:2] == tuple(size) and image.dtype == np.uint8
+        return image if is_done else _stretched(image, size, size, xp)
+    return _with_plain_margins(_stretched(image, size, inner, xp), size, inner, xp)
+
+
 def with_channels(images: Any, channels: int, xp: Any = np) -> Any:
-    """uint8 images from grey to RGB, or from RGB to grey. Anything else is left as it is."""
+    """Images from grey to RGB, or from RGB to grey. Anything else is left as it is."""
     if (images.shape[-1], channels) == (1, 3):
         return xp.repeat(images, 3, axis=-1)
     if (images.shape[-1], channels) == (3, 1):
-        weighted = xp.asarray(images, xp.int32) * xp.asarray(_LUMA_PER_MILLE, xp.int32)
-        return xp.asarray((xp.sum(weighted, axis=-1, keepdims=True) + 500) // 1000, xp.uint8)
+        weighted = xp.asarray(images, xp.float64) * xp.asarray(_LUMA_PER_MILLE, xp.float64)
+        return _like(xp.sum(weighted, axis=-1, keepdims=True) / 1000, images, xp)
     return images

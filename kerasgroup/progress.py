@@ -20,3 +20,9 @@ def bar(description: str, total: int | None, unit: str, **options: Any) -> tqdm:
         disable=bool(os.environ.get("TQDM_DISABLE")),
         **options,
     )
+
+
+def say(*lines: str) -> None:
+    """Prints what is no result: on the standard error stream, as the bars are."""
+    for line in lines:
+        print(line, file=sys.stderr)

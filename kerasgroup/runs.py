@@ -9,6 +9,7 @@ from typing import Any
 import filelock
 
 from kerasgroup import files
+from kerasgroup.datasets import Source
 from kerasgroup.errors import UsageError
 
 FORMAT_VERSION = 1
@@ -34,6 +35,8 @@ class Run:
         self.verdict_file = self.path / "verdict.json"
         self.report_file = self.path / "report.html"
         self.figures = self.path / "figures"
+        self.reconstructions = self.path / "reconstructions.png"
+        self.traversals = self.path / "traversals.png"
         self.checkpoints = self.path / "checkpoints"
         self.saved_models = self.path / "saved_model"
         self.tensorboard = self.path / "tensorboard"
@@ -61,6 +64,13 @@ class Run:
             )
         return config
 
+    def as_trained(self, source: Source) -> Source:
+        """The source; or if that is what this run was started on, an earlier reading of it."""
+        own = self.config()["data_fingerprint"] if self.config_file.exists() else None
+        if own in (None, source.fingerprint):
+            return source
+        return next((each for each in source.earlier_readings() if each.fingerprint == own), source)
+
     def verdict(self) -> dict[str, Any] | None:
         """What the check on held-out frames found, if this is a checked run on a sequence."""
         if not self.verdict_file.is_file():
@@ -78,7 +88,7 @@ class Run:
     def set_results_aside(self, step: int) -> None:
         """Moves what describes the model of `step` out of the way of its successor."""
         results = (self.scores_file, self.verdict_file, self.report_file, self.figures)
-        for result in (*results, *self.path.glob("*.png")):
+        for result in (*results, self.reconstructions, self.traversals):
             if result.exists():
                 folder = self.path / "earlier" / f"step_{step}"
                 folder.mkdir(parents=True, exist_ok=True)
@@ -87,7 +97,9 @@ class Run:
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Holds the folder for training. The system frees the lock however the process ends."""
-        if self.path.exists() and not self.config_file.exists():
+        if self.config_file.exists():
+            self.config()
+        elif self.path.exists():
             taken = not self.path.is_dir() or any(
                 not entry.name.startswith(".") for entry in self.path.iterdir()
             )

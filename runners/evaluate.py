@@ -7,7 +7,7 @@ from kerasgroup.runners import common
 FLAGS = common.Flags()
 FLAGS.repeated("run", "A finished run folder; repeat the flag for udr.")
 FLAGS.text("saved_model", "A SavedModel from uint8 `images` to `mean`.")
-FLAGS.text("codes", "An .npz file of codes and factors.")
+FLAGS.text("codes", "An .npz or .csv file of codes, with any factors.")
 FLAGS.text("data", "What to score on; by default the run's own data.")
 FLAGS.names("metrics", "Names with commas; by default those that suit the data.")
 FLAGS.text("out", "A JSON file; by default the run's scores.json.")

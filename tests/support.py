@@ -11,6 +11,8 @@ import pytest
 import kerasgroup
 
 TESTS = Path(__file__).parent
+INPUTS = TESTS / "fixtures" / "inputs"
+SPOT = np.load(INPUTS / "spot.npy")
 # Genuine data that may not be redistributed. Tests that need it skip where it is absent.
 REAL_DATA = Path(os.environ.get("KERASGROUP_TEST_DATA", TESTS.parent.parent / "shared" / "data"))
 
@@ -50,18 +52,36 @@ def sensor_log(frames):
     return kerasgroup.datasets.load(channels.astype(np.float32)), factors
 
 
-def write_video(path, frames, rotation=0, **options):
+def add_video(container, frames, codec="libx264", stored="yuv444p"):
+    stream = container.add_stream(codec, 30, options={"crf": "8"} if codec == "libx264" else {})
+    stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
+    stream.codec_context.pix_fmt = stored
+    return stream
+
+
+def encode_video(stream, frames, times=None):
+    """The packets of frames that are grey, RGB or RGBA, in 8 or 16 bits."""
+    import av
+
+    formats = {2: ("gray", "gray16le"), 3: ("rgb24", "rgb48le"), 4: ("rgba", "rgba64le")}
+    given = formats[frames.shape[3] if frames.ndim == 4 else 2][frames.dtype.itemsize - 1]
+    for index, values in enumerate(frames):
+        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(values), given)
+        frame.pts = index if times is None else int(times[index])
+        yield from stream.encode(frame)
+    yield from stream.encode()
+
+
+def write_video(
+    path, frames, rotation=0, mirror=False, times=None, codec=("libx264", "yuv444p"), **options
+):
     import av
 
     with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream("libx264", 30, options={"crf": "8"})
-        stream.height, stream.width = frames.shape[1:3]
-        stream.pix_fmt = "yuv444p"
-        if rotation:
-            stream.set_display_rotation(rotation)
-        for frame in frames:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
-        container.mux(stream.encode())
+        stream = add_video(container, frames, *codec)
+        if rotation or mirror:
+            stream.set_display_rotation(rotation, hflip=mirror)
+        container.mux(list(encode_video(stream, frames, times)))
     return path
 
 
@@ -76,6 +96,24 @@ def write_images(folder, images, pattern="{}.png"):
 
 def everything(source):
     return source.observations(np.arange(len(source)))
+
+
+def seen(source):
+    """All observations as a network gets them."""
+    return source.preprocessing.scaled(everything(source))
+
+
+def served(run, signature="serving_default", **inputs):
+    """The codes from a run's newest SavedModel."""
+    import tensorflow as tf
+
+    model = tf.saved_model.load(str(sorted(run.saved_models.iterdir())[-1]))
+    tensors = {name: tf.constant(values) for name, values in inputs.items()}
+    return model.signatures[signature](**tensors)["mean"].numpy()
+
+
+def served_files(run, *paths):
+    return served(run, "encode_bytes", image_bytes=[path.read_bytes() for path in paths])
 
 
 def python(*arguments, backend=None, cwd=None):

@@ -8,7 +8,7 @@ import kerasgroup
 
 LEVELS = [
     "errors environment files methods progress",
-    "preprocessing pixels",
+    "preprocessing pixels value_range",
     "datasets",
     "metrics plots",
     "backend inference replicas kernels",

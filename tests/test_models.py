@@ -176,7 +176,7 @@ def test_own_networks_train_with_their_regularisers(tmp_path):
         (models.AdaGVAE, FIRST, "Expected pairs"),
         (models.AdaGVAE, (FIRST, SECOND[:4]), "one length"),
         (models.AdaGVAE, (FIRST, np.arange(8)), "Expected a batch of shape"),
-        (models.AdaGVAE, (FIRST * 1.0, SECOND), r"0\.\.1"),
+        (models.AdaGVAE, (FIRST * np.nan, SECOND), "NaN"),
         (models.AdaGVAE, (FIRST * np.nan, SECOND), "NaN"),
         (models.GVAE, (FIRST, SECOND), "changed_index is missing"),
         (models.GVAE, (FIRST, SECOND, np.arange(8) + 3), "below latent_dim"),

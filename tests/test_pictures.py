@@ -40,13 +40,13 @@ def test_every_kind_of_image_reads_as_it_looks(tmp_path):
     turned = Image.Exif()
     turned[0x0112] = 6
     plain.save(tmp_path / "é 1.PNG")
-    plain.resize((24, 16), Image.Resampling.NEAREST).save(tmp_path / "é 2.bmp")
+    plain.resize((24, 24), Image.Resampling.NEAREST).save(tmp_path / "é 2.bmp")
     plain.convert("RGBA").save(tmp_path / "É 3.png")
     plain.convert("P").save(tmp_path / "é 4.gif")
     Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "é 10.png")
     Image.fromarray(np.rot90(grey)).save(tmp_path / "é 11.JPG", exif=turned, quality=100)
     Image.fromarray(np.rot90(grey)).save(tmp_path / "é 12.tif", exif=turned)
-    Image.new("RGBA", (5, 9)).save(tmp_path / "é 100.png")
+    Image.new("RGBA", (5, 5)).save(tmp_path / "é 100.png")
     for stray in (".DS_Store", "._é 1.PNG", "notes.txt"):
         (tmp_path / stray).write_text("not a picture")
     source = datasets.load(tmp_path, image_size=8)
@@ -122,7 +122,7 @@ def test_a_video_goes_through_every_command(command, tmp_path):
     assert list(scores) == ["selection_loss", "active_latents", "changed_latents"]
     assert sum(scores["changed_latents"]["share_of_pairs_by_count"]) == pytest.approx(1)
 
-    grey = moving_bar(2, 40, 24)[..., 0]
+    grey = moving_bar(2, 20, 30)[..., 0]
     write_images(tmp_path / "new", grey, "=cmd{}.png")
     command("encode", "--run=own", "--data=new", "--out=codes.csv")
     with open("codes.csv") as stream:

@@ -5,10 +5,12 @@ import subprocess
 
 import numpy as np
 import pytest
-from support import TESTS, everything, python, write_video
+from support import INPUTS, SPOT, TESTS, everything, python, served_files, write_images, write_video
 
 from kerasgroup import datasets, workflows
+from kerasgroup.errors import UsageError
 from kerasgroup.evaluation import SavedModelEncoder
+from kerasgroup.runs import Run
 
 # The commit of each run format.
 RELEASES = {1: "bbfaa66"}
@@ -75,3 +77,40 @@ for name, method in {runs}.items():
         run = workflows.train(video, tmp_path / name, steps=5, **options)
         expected = np.load(tmp_path / f"{name}.npz")["codes"]
         np.testing.assert_allclose(workflows.encode(run), expected, atol=1e-3)
+
+
+def test_released_runs_on_misread_data_give_the_same_codes(tmp_path):
+    check_out("6df4f8e", tmp_path)
+    masks = (SPOT > 120).astype(np.uint8) * 255
+    np.save(tmp_path / "masks.npy", masks)
+    others = write_images(tmp_path / "others", [masks[0], masks[1, :20]], "{}.jpg")
+    pictures = ["thermal.tif", "two_channels.tif", "white_on_clear.tif", "thirty_shots.mp4"]
+    arrays = ["trials.npz", "northings.npz", "unknown_key.npz", "pairs_with_factors.npz"]
+    data = {name: {"data": str(INPUTS / name), "image_size": 8} for name in pictures}
+    data |= {name: {"data": str(INPUTS / name)} for name in arrays}
+    data |= {"masks": {"data": str(tmp_path / "masks.npy")}}
+    script = f"""
+import os, kerasgroup
+from kerasgroup.workflows import encode, reporting, train, training
+assert kerasgroup.__file__.startswith(os.getcwd())
+training.export = reporting.of_run = lambda *_: None
+for name, options in {data}.items():
+    encode(train(out="runs/" + name, steps=1, batch_size=4, **options), out=name + ".npz")
+encode("runs/masks", "others", "others.npz")
+"""
+    python("-c", script, cwd=tmp_path)
+    runs = {name: Run(tmp_path / "runs" / name) for name in data}
+    for name, run in runs.items():
+        expected = np.load(tmp_path / f"{name}.npz")["codes"]
+        np.testing.assert_allclose(workflows.encode(run), expected, atol=1e-5, err_msg=name)
+    expected = np.load(tmp_path / "others.npz")["codes"]
+    np.testing.assert_allclose(workflows.encode(runs["masks"], others), expected, atol=1e-5)
+    workflows.export(runs["masks"])
+    found = served_files(runs["masks"], *sorted(others.iterdir()))
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+    # Those whose observations are the same go on; one that saw other pictures does not.
+    for name in ("thirty_shots.mp4", "pairs_with_factors.npz"):
+        workflows.train(out=runs[name], steps=2, batch_size=4, **data[name])
+    with pytest.raises(UsageError, match="misread"):
+        workflows.train(out=runs["thermal.tif"], steps=2, batch_size=4, **data["thermal.tif"])

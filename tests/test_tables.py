@@ -1,8 +1,10 @@
 """CSV files of pairs and of factors."""
 
+import re
+
 import numpy as np
 import pytest
-from support import everything, small_grid, write_images
+from support import INPUTS, everything, small_grid, write_images
 
 from kerasgroup import datasets
 from kerasgroup.errors import UsageError
@@ -96,3 +98,112 @@ def test_what_is_wrong_or_ambiguous_is_named(load, text, message):
 def test_another_encoding_is_named(load):
     with pytest.raises(UsageError, match="CSV UTF-8"):
         load(PAIRED, "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("stray_quote", "line 5 opens a quote"),
+        ("first_row_heic", r"line 2 names 0\.heic"),
+        ("missing_name", "line 2 has no value for shape"),
+        ("grouped", "line 3 has '1.000'.*decimals or thousands"),
+    ],
+)
+def test_faults_that_would_pass_unseen_name_their_line(name, message):
+    with pytest.raises(UsageError, match=message):
+        datasets.load(INPUTS / "tables" / f"{name}.csv")
+
+
+@pytest.mark.parametrize("first", ["imgs/é 0.raw", "imgs/é 0", "0001.cr2"])
+@pytest.mark.parametrize("header", ["file,x,y,shade\n", ""])
+def test_a_first_row_of_no_known_image_is_not_the_header(load, first, header):
+    with pytest.raises(UsageError, match=f"line {1 + bool(header)} names no image"):
+        load(header + LABELLED.partition("\n")[2].replace("imgs/é 0.png", first))
+
+
+def test_titles_stand_over_their_columns_when_r_leaves_one_out(load):
+    clean, found = (datasets.load(INPUTS / "tables" / f"{n}.csv") for n in ("clean", "row_names"))
+    assert (found.fingerprint, found.factor_names) == (clean.fingerprint, ("shape", "colour"))
+    assert load(LABELLED.removeprefix("file,")).factor_names == ("x", "y", "shade")
+    assert load(LABELLED.replace(",shade", "")).factor_names == ("x", "y", "column_4")
+
+
+def test_percentages_are_in_numeric_order():
+    source = datasets.load(INPUTS / "tables" / "percent.csv")
+    assert source.factors(np.arange(3))[:, 0].tolist() == [0, 1, 2]
+
+
+def with_amounts(cells, separator):
+    rows = (
+        f'imgs/é {n}.png{separator}"{cell}"{separator}{n % 2}\n' for n, cell in enumerate(cells * 2)
+    )
+    return f"file{separator}amount{separator}other\n" + "".join(rows)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["5 %", "10 %", "100 %"], [5, 10, 100]),
+        (["-15°", "7,5°", "100°"], [-15, 7.5, 100]),
+        (["$9", "$1,000.50", "$20,000"], [9, 1000.5, 20_000]),
+        (["500", "1.000", "1.000.000"], [500, 1000, 1e6]),
+        (["2mm", "10 mm", "1 000 mm"], [2, 10, 1000]),
+        (["0.125", "1.250", "2"], [0.125, 1.25, 2]),
+    ],
+)
+def test_amounts_are_numbers(load, cells, values, separator):
+    assert load(with_amounts(cells, separator)).factor_values(np.arange(3))[:, 0].tolist() == values
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["500", "1.000", "2.000"],
+        ["500", "1,000", "2,000"],
+        ["500 ms", "1 s", "20 ms"],
+        ["5%", "0.1", "20%"],
+        *(["cube", gap, "ball"] for gap in ("#REF!", "#DIV/0!", "NA", "NaN", "null", "-")),
+    ],
+)
+def test_amounts_with_two_readings_and_gaps_are_refused(load, cells, separator):
+    with pytest.raises(UsageError, match="line 3 has"):
+        load(with_amounts(cells, separator))
+
+
+def test_a_cell_may_hold_several_lines(load):
+    text = PAIRED.replace("png\n", 'png,"seen twice,\nby ""A"""\n').replace(
+        "second", "second,remark"
+    )
+    assert load(text).fingerprint == load(PAIRED).fingerprint
+
+
+def damaged(lines, rng):
+    """With one slip of the kinds that editing by hand leaves."""
+    index, separator = rng.integers(1, len(lines)), re.search("[,;\t]", lines[0])[0]
+    cells = re.split(f"({separator})", lines[index])
+    cell = 2 * rng.integers(len(cells) // 2 + 1)
+    slips = ['"' + cells[cell], cells[cell] + '"', "", "#N/A", cells[cell] + separator * 2 + "7"]
+    if (kind := rng.integers(len(slips) + 2)) < len(slips):
+        cells[cell] = slips[kind]
+        return [*lines[:index], "".join(cells), *lines[index + 1 :]]
+    if kind == len(slips):
+        return [*lines[:index], "".join(lines[index : index + 2]), *lines[index + 2 :]]
+    return [*lines[:index], lines[index].replace(".png", ".pgn"), *lines[index + 1 :]]
+
+
+@pytest.mark.parametrize("clean", [LABELLED, PAIRED], ids=["labelled", "paired"])
+@pytest.mark.parametrize("form", ["semicolons", "tabs", "mark and CRLF", "backslashes"])
+def test_a_damaged_table_reads_as_the_clean_one_or_names_a_line(load, clean, form):
+    rng, expected, errors = np.random.default_rng(0), load(clean).fingerprint, 0
+    for _ in range(150):
+        lines = AS_SAVED[form](clean).splitlines()
+        for _ in range(rng.integers(1, 4)):
+            lines = damaged(lines, rng)
+        try:
+            assert load("\n".join(lines) + "\n").fingerprint == expected, lines
+        except UsageError as error:
+            assert re.search(r"line [0-9]+", str(error)), lines
+            errors += 1
+    assert errors > 100

@@ -10,7 +10,7 @@ from kerasgroup.errors import UsageError, check_choice
 from kerasgroup.evaluation import interventions, tasks
 from kerasgroup.evaluation.representation import Representation
 from kerasgroup.evaluation.settings import Settings
-from kerasgroup.metrics import validation
+from kerasgroup.metrics import information
 
 Result = dict[str, Any]
 Compute = Callable[[Representation, Settings, np.random.Generator], Result]
@@ -32,15 +32,30 @@ def _on_codes(score: Callable[..., Result]) -> Metric:
 
 
 def _on_sample(score: Callable[..., Result]) -> Metric:
-    return Metric(lambda data, s, rng: score(*data.sample(rng, s.train_size)), "factors")
+    def compute(data: Representation, settings: Settings, rng: np.random.Generator) -> Result:
+        quantities = data.quantities(settings.quantities)
+        return score(*data.sample(rng, settings.train_size, quantities), quantities=quantities)
+
+    return Metric(compute, "factors")
 
 
 def _on_split(score: Callable[..., Result], *passed_on: str) -> Metric:
     def compute(data: Representation, settings: Settings, rng: np.random.Generator) -> Result:
-        split = data.split(rng, settings.train_size, settings.test_size)
-        return score(*split, **{name: getattr(settings, name) for name in passed_on})
+        quantities = data.quantities(settings.quantities)
+        split = data.split(rng, settings.train_size, settings.test_size, quantities)
+        options = {name: getattr(settings, name) for name in passed_on}
+        return score(*split, quantities=quantities, **options)
 
     return Metric(compute, "factors")
+
+
+def _mcc(data: Representation, settings: Settings, rng: np.random.Generator) -> Result:
+    return array_metrics.mcc(*data.sample(rng, settings.train_size))
+
+
+def _r2(data: Representation, settings: Settings, rng: np.random.Generator) -> Result:
+    every = list(range(len(data.source.factor_names)))
+    return array_metrics.r2(*data.split(rng, settings.train_size, settings.test_size, every))
 
 
 def _reasoning(data: Representation, settings: Settings, rng: np.random.Generator) -> Result:
@@ -56,8 +71,8 @@ METRICS = {
     "dci": _on_split(array_metrics.dci, "booster", "seed"),
     "modularity": _on_sample(array_metrics.modularity),
     "sap": _on_split(array_metrics.sap),
-    "mcc": _on_sample(array_metrics.mcc),
-    "r2": _on_split(array_metrics.r2),
+    "mcc": Metric(_mcc, "factors"),
+    "r2": Metric(_r2, "factors"),
     "explicitness": _on_split(array_metrics.explicitness),
     "irs": _on_sample(array_metrics.irs),
     "total_correlation": _on_codes(array_metrics.total_correlation),
@@ -76,7 +91,7 @@ def obstacle(metric: Metric, data: Representation) -> str | None:
         return metric.needs()
     if metric.needs != "codes" and not data.source.factor_names:
         return "it needs factor labels, and the data has none"
-    if metric.needs == "grid" and (data.grid is None or len(data.grid.sizes) < 2):
+    if metric.needs == "grid" and data.grid is None:
         return "it needs every combination of two or more factors, each in exactly one row"
     return None
 
@@ -90,27 +105,32 @@ def read_names(names: str | Sequence[str], known: Sequence[str]) -> list[str]:
     return cleaned
 
 
-def _usual(data: Representation) -> tuple[list[str], dict[str, str]]:
+def _usual(data: Representation, settings: Settings) -> tuple[list[str], dict[str, str]]:
     """The default scores for the data's kind of factors, and any that their values rule out."""
-    if data.grid is not None or not data.source.factor_names:
+    if not data.source.factor_names:
         return list(PAPER_SCORES), {}
-    factors = data.source.factors(np.arange(len(data.source)))
-    if not any(map(validation.is_continuous, factors.T)):
-        return list(PAPER_SCORES), {}
-    names = [*_FOR_QUANTITIES, *PAPER_SCORES]
+    quantities = data.quantities(settings.quantities)
+    names = [*(_FOR_QUANTITIES if quantities else ()), *PAPER_SCORES]
+    codes, factors = data.sample(settings.rng("mig"), settings.train_size, quantities)
     try:
-        validation.to_classes(factors)
+        found = information.between(codes, factors, quantities)
     except UsageError as error:
+        if not quantities:
+            raise
         return names, dict.fromkeys(PAPER_SCORES, str(error).rstrip("."))
-    return names, {}
+    why = information.shortage(found, len(codes))
+    return names, dict.fromkeys(("mig", "modularity"), why) if why else {}
 
 
 def choose(
-    data: Representation, names: Sequence[str] | None, metrics: Mapping[str, Metric] = METRICS
+    data: Representation,
+    names: Sequence[str] | None,
+    settings: Settings,
+    metrics: Mapping[str, Metric] = METRICS,
 ) -> tuple[list[str], dict[str, str]]:
     """The metrics to compute, and why any of the default ones is left out."""
     added = [name for name, metric in metrics.items() if name not in METRICS and metric.is_default]
-    usual, left_out = _usual(data) if names is None else ([], {})
+    usual, left_out = _usual(data, settings) if names is None else ([], {})
     wanted = [*usual, *added] if names is None else names
     left_out |= {name: why for name in wanted if (why := obstacle(metrics[name], data))}
     if left_out and names is not None:

@@ -1,14 +1,14 @@
 """An encode function with its data: the codes of rows, and samples of codes with factors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from kerasgroup import progress
 from kerasgroup.datasets import ArraySource, Source
-from kerasgroup.errors import UsageError
-from kerasgroup.metrics import validation
+from kerasgroup.errors import UsageError, check_choice
+from kerasgroup.metrics import binning, validation
 from kerasgroup.metrics.validation import Split
 
 Encode = Callable[[np.ndarray], Any]
@@ -26,7 +26,9 @@ class Representation:
 
     def __init__(self, encode: Encode, source: Source, test_rows: int = 0) -> None:
         self.source, self._encode, self._test_rows = source, encode, test_rows
-        self.grid = None if test_rows else source.grid
+        # One factor with no value twice fills a grid, on which test rows would be training rows.
+        is_crossed = source.grid is not None and len(source.grid.sizes) > 1
+        self.grid = source.grid if is_crossed and not test_rows else None
         self._known = np.zeros(len(source), bool)
         self._codes: np.ndarray | None = None
 
@@ -82,21 +84,47 @@ class Representation:
         """The codes of factor vectors on the grid."""
         return self.codes(self.source.require_grid("Setting factors").rows(factors))
 
-    def _labelled(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.codes(rows), self.source.factors(rows)
+    def quantities(self, declared: Sequence[str | int]) -> list[int]:
+        """The indices of the factors that are quantities: by their values, or as declared."""
+        names = self.source.factor_names
+        known = {str(i): i for i in range(len(names))} | {name: i for i, name in enumerate(names)}
+        for each in declared:
+            check_choice("factor in quantities", str(each), known)
+        is_whole = self.source.factor_values(np.zeros(1, int)).dtype.kind != "f"
+        values = self.source.factor_values(np.arange(1 if is_whole else len(self.source)))
+        found = binning.are_quantities(values, [known[str(each)] for each in declared])
+        return np.flatnonzero(found).tolist()
 
-    def sample(self, rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
-        """Codes and factors: drawn afresh from a grid, or else up to `size` distinct rows."""
+    def _labelled(self, rows: np.ndarray, valued: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        factors = self.source.factors(rows)
+        if len(valued):
+            factors = factors.astype(float)
+            factors[:, valued] = self.source.factor_values(rows)[:, valued]
+        return self.codes(rows), factors
+
+    def sample(
+        self, rng: np.random.Generator, size: int, valued: Sequence[int] = ()
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Codes and factors: drawn afresh from a grid, or else up to `size` distinct rows.
+
+        Args:
+            valued: the factors to give as the data's own numbers, and not numbered from 0.
+        """
         if self.grid is not None:
-            return self._labelled(self.grid.rows(self.grid.sample(rng, size)))
-        return self._labelled(np.sort(rng.permutation(len(self.source) - self._test_rows)[:size]))
+            return self._labelled(self.grid.rows(self.grid.sample(rng, size)), valued)
+        rows = np.sort(rng.permutation(len(self.source) - self._test_rows)[:size])
+        return self._labelled(rows, valued)
 
-    def split(self, rng: np.random.Generator, train_size: int, test_size: int) -> Split:
+    def split(
+        self, rng: np.random.Generator, train_size: int, test_size: int, valued: Sequence[int] = ()
+    ) -> Split:
         """Training and test samples. Off a grid, they share no row."""
         if self.grid is not None:
-            return Split(*self.sample(rng, train_size), *self.sample(rng, test_size))
+            return Split(
+                *self.sample(rng, train_size, valued), *self.sample(rng, test_size, valued)
+            )
         count = len(self.source)
         rows = np.arange(count) if self._test_rows else rng.permutation(count)
         train, test = np.split(rows, [count - (self._test_rows or min(count // 3, test_size))])
         train, test = rng.permutation(train)[:train_size], rng.permutation(test)[:test_size]
-        return Split(*self._labelled(train), *self._labelled(test))
+        return Split(*self._labelled(train, valued), *self._labelled(test, valued))

@@ -21,7 +21,7 @@ def evaluate(
         encode: a function from a batch of observations to codes; or an array of codes.
         source: anything that `datasets.load` takes; for an array of codes, their factors.
         metrics: names; by default those of the paper's six scores that the data allows, and for
-            continuous factors `mcc` and `r2`.
+            quantities `mcc` and `r2`.
         settings: `seed`, `booster`, sample sizes and so on; see `evaluation.Settings`.
 
     Returns:
@@ -33,7 +33,7 @@ def evaluate(
     else:
         data = Representation.from_arrays(encode, source)
     wanted = None if metrics is None else catalogue.read_names(metrics, list(catalogue.METRICS))
-    names, left_out = catalogue.choose(data, wanted)
+    names, left_out = catalogue.choose(data, wanted, chosen)
     for name, why in left_out.items():
         print(f"Left out {name}: {why}.", file=sys.stderr)
     scores: dict[str, catalogue.Result] = {}

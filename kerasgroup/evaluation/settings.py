@@ -48,6 +48,8 @@ class Settings:
     reasoning_distractors: str = "easy"
     reasoning_embedding: str = "codes"
     reasoning_search: int = 0
+    # Names or indices of factors that are quantities although their values are whole numbers.
+    quantities: tuple[str | int, ...] = ()
 
     @classmethod
     def create(cls, **given: Any) -> "Settings":
@@ -58,7 +60,7 @@ class Settings:
             if isinstance(defaults[name], tuple):
                 values = value.split(",") if isinstance(value, str) else np.ravel(value).tolist()
                 given[name] = tuple(values)
-                if not values:
+                if not values and defaults[name]:
                     raise UsageError(f"{name} needs at least one value.")
             elif name in _CHOICES:
                 check_choice(name, value, _CHOICES[name])
@@ -70,6 +72,10 @@ class Settings:
         for classifier in settings.downstream_classifiers:
             check_choice("classifier", classifier, cls.downstream_classifiers)
         return settings
+
+    def recorded(self) -> dict[str, Any]:
+        """As stored beside a score. Without `quantities`, it matches scores that predate them."""
+        return {name: value for name, value in dataclasses.asdict(self).items() if value != ()}
 
     def rng(self, metric: str) -> np.random.Generator:
         """A metric's own random numbers, the same whichever others are asked for."""

@@ -7,8 +7,8 @@ import numpy as np
 from kerasgroup import progress
 from kerasgroup.evaluation.representation import Representation
 from kerasgroup.evaluation.settings import Settings
-from kerasgroup.metrics import classifiers
-from kerasgroup.metrics.validation import Split, with_classes
+from kerasgroup.metrics import binning, classifiers
+from kerasgroup.metrics.validation import Split
 
 
 def _boosters(codes: np.ndarray, factors: np.ndarray, settings: Settings) -> list[Any]:
@@ -33,8 +33,10 @@ def downstream(
     The headline is the first classifier's mean test accuracy with the most labels.
     """
     results: dict[str, Any] = {name: {} for name in settings.downstream_classifiers}
+    quantities = representation.quantities(settings.quantities)
     for size in sorted(settings.downstream_sizes):
-        split = with_classes(representation.split(rng, size, settings.test_size))
+        raw = representation.split(rng, size, settings.test_size, quantities)
+        split, is_quantity = binning.with_classes(raw, quantities)
         # A table may hold fewer rows than asked for; results carry the number really used.
         used = str(len(split.codes))
         for name, by_size in results.items():
@@ -47,7 +49,8 @@ def downstream(
                 models = [fit(split.codes, targets) for targets in split.factors.T]
             by_size[used] = _summary(models, split)
     headline = results[settings.downstream_classifiers[0]][used]["mean_test_accuracy"]
-    return {"score": headline, **results, "booster": settings.booster}
+    kinds = binning.kinds(is_quantity)
+    return {"score": headline, **results, "booster": settings.booster, "factor_kinds": kinds}
 
 
 def covariate_shift(

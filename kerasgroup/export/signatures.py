@@ -1,5 +1,6 @@
 """What a SavedModel can be asked. This needs Keras on TensorFlow."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -26,24 +27,23 @@ def write(model_file: files.PathLike, destination: Path, method: str) -> None:
             "of_the_method", [v.value for v in whole.weights if id(v) not in of_networks]
         )
     preprocessing = parts.preprocessing
-    name, dtype = ("vectors", "float32") if preprocessing.kind == "vector" else ("images", "uint8")
+    name, xp = "vectors" if preprocessing.kind == "vector" else "images", tf.experimental.numpy
 
-    def observations(name: str) -> tf.TensorSpec:
+    def observations(name: str, dtype: str = preprocessing.dtype) -> tf.TensorSpec:
         return tf.TensorSpec((None, *preprocessing.shape), dtype, name)
 
     def encode(batch: Any) -> Outputs:
-        return networks.run_encoder(parts.encoder, networks.scale_inputs(preprocessing, batch))
+        scaled = networks.scale_inputs(preprocessing, preprocessing.for_device(batch, xp))
+        return networks.run_encoder(parts.encoder, scaled)
 
     def encode_bytes(contents: Any) -> Outputs:
-        one = tf.TensorSpec(preprocessing.shape, tf.uint8)
-        return encode(
-            tf.map_fn(
-                lambda file: image_files.read(file, one.shape), contents, fn_output_signature=one
-            )
-        )
+        one = tf.TensorSpec(preprocessing.shape, preprocessing.dtype)
+        read = functools.partial(image_files.read, preprocessing=preprocessing)
+        return encode(tf.map_fn(read, contents, fn_output_signature=one))
 
     def decode(codes: Any) -> Outputs:
-        return {name: networks.run_decoder(parts.decoder, codes, preprocessing)}
+        decoded = networks.run_decoder(parts.decoder, codes, preprocessing)
+        return {name: preprocessing.restore(decoded, xp)}
 
     def compare(first: Any, second: Any) -> Outputs:
         sizes = tf.shape(first)[0], tf.shape(second)[0]
@@ -54,6 +54,8 @@ def write(model_file: files.PathLike, destination: Path, method: str) -> None:
     archive.track(parts.encoder)
     archive.track(parts.decoder)
     archive.add_endpoint("serving_default", encode, [observations(name)])
+    if preprocessing.dtype == "uint8":
+        archive.add_endpoint("encode_floats", encode, [observations(name, "float32")])
     if preprocessing.kind != "vector" and preprocessing.shape[2] in (1, 3):
         contents = tf.TensorSpec((None,), tf.string, "image_bytes")
         archive.add_endpoint("encode_bytes", encode_bytes, [contents])

@@ -22,11 +22,17 @@ def export(model_file: files.PathLike, folder: files.PathLike, method: str = "")
     folder = Path(folder)
     if keras.backend.backend() != "tensorflow":
         return folder / _export_elsewhere(model_file, folder, method)
+    import tensorflow as tf
+
     from kerasgroup.export import signatures
 
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=files.PARTIAL_PREFIX, dir=folder) as staging:
-        signatures.write(model_file, written := Path(staging, "model"), method)
+        try:
+            signatures.write(model_file, written := Path(staging, "model"), method)
+        except tf.errors.OpError as error:
+            cause = error.message.splitlines()[0].rpartition("; ")[2]
+            raise UsageError(f"Cannot write the SavedModel in {folder}: {cause}") from error
         files.sync(written)
         version = max((int(path.name) for path in runs.versions(folder)), default=0)
         while True:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.stats import entropy
 
-from kerasgroup.metrics import classifiers
-from kerasgroup.metrics.validation import check_split, with_classes
+from kerasgroup.metrics import binning, classifiers
+from kerasgroup.metrics.validation import check_split
 
 
 def concentration(importance: np.ndarray) -> tuple[float, np.ndarray]:
@@ -26,6 +26,7 @@ def dci(
     *,
     booster: str = "fast",
     seed: int = 0,
+    quantities: binning.Declared = (),
 ) -> dict[str, Any]:
     """Disentanglement, completeness and informativeness.
 
@@ -33,12 +34,14 @@ def dci(
         codes, factors: (samples, codes) and (samples, factors) to fit on.
         test_codes, test_factors: for informativeness; by default a third is held out.
         booster: "fast", or "sklearn" for scikit-learn's own.
+        quantities: as for `mig`.
 
     Returns:
         `score` (disentanglement), `completeness`, `informativeness` (test accuracy), their
         values by code or factor, and `importance` of shape (codes, factors).
     """
-    split = with_classes(check_split(codes, factors, test_codes, test_factors, seed))
+    raw = check_split(codes, factors, test_codes, test_factors, seed)
+    split, is_quantity = binning.with_classes(raw, quantities)
     problems = [(split.codes, targets) for targets in split.factors.T]
     models = classifiers.boosted_trees(problems, booster, seed)
     unused = np.zeros(split.codes.shape[1])
@@ -58,4 +61,5 @@ def dci(
         "informativeness_per_factor": test,
         "importance": importance.tolist(),
         "booster": booster,
+        "factor_kinds": binning.kinds(is_quantity),
     }

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from kerasgroup.metrics import binning
 from kerasgroup.metrics.information import mutual_information_matrix
-from kerasgroup.metrics.validation import check_table, standardise, to_bins
+from kerasgroup.metrics.validation import check_table, standardise
 
 # An exact copy has infinite total correlation; this floor makes each add about 13.5 nats.
 _SMALLEST_EIGENVALUE = 1e-12
@@ -35,6 +36,6 @@ def wasserstein_correlation(codes: Any) -> dict[str, Any]:
 
 def mutual_information(codes: Any) -> dict[str, Any]:
     """The mean mutual information between two different binned codes, in nats."""
-    bins = to_bins(check_table("codes", codes))
+    bins = binning.equal_widths(check_table("codes", codes))
     between = mutual_information_matrix(bins, bins)[~np.eye(bins.shape[1], dtype=bool)]
     return {"score": float(between.mean()) if between.size else 0.0}

@@ -8,33 +8,40 @@ from scipy.stats import rankdata
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from kerasgroup.metrics import classifiers
+from kerasgroup.metrics import binning, classifiers
 from kerasgroup.metrics.information import top_two_gaps
-from kerasgroup.metrics.validation import check_split, is_continuous, standardise, with_classes
+from kerasgroup.metrics.validation import check_split, standardise
 
 
 def sap(
-    codes: Any, factors: Any, test_codes: Any = None, test_factors: Any = None, *, seed: int = 0
+    codes: Any,
+    factors: Any,
+    test_codes: Any = None,
+    test_factors: Any = None,
+    *,
+    seed: int = 0,
+    quantities: binning.Declared = (),
 ) -> dict[str, Any]:
     """Separated attribute predictability (Kumar et al., 2018).
 
-    Each code alone predicts each factor: by a linear SVM's test accuracy, or for a continuous
-    factor by squared correlation. Arguments are those of `dci`.
+    Each code alone predicts each factor: by a linear SVM's test accuracy, or for a quantity by
+    the squared correlation of their ranks. Arguments are those of `dci`.
 
     Returns:
         `score`, `per_factor` (the gap between the two best codes), and `predictability` of
         shape (codes, factors).
     """
     raw = check_split(codes, factors, test_codes, test_factors, seed)
-    split = with_classes(raw)
-    continuous = [is_continuous(each) for each in np.concatenate([raw.factors, raw.test_factors]).T]
+    split, is_quantity = binning.with_classes(raw, quantities)
 
     def predictability(cell: tuple[int, int]) -> float:
         code, factor = cell
-        if continuous[factor]:
+        if is_quantity[factor]:
             if raw.codes[:, code].var(ddof=1) <= 1e-12 or not np.ptp(raw.factors[:, factor]):
                 return 0.0
-            return float(np.corrcoef(raw.codes[:, code], raw.factors[:, factor])[0, 1] ** 2)
+            # On the values themselves, one outlying row would tie every code to every factor.
+            ranks = rankdata(raw.codes[:, code]), rankdata(raw.factors[:, factor])
+            return float(np.corrcoef(*ranks)[0, 1] ** 2)
         # The primal solver draws no random numbers, so threads can't disturb each other.
         svm = LinearSVC(C=0.01, class_weight="balanced", dual=False)
         svm = classifiers.fit(svm, split.codes[:, [code]], split.factors[:, factor])
@@ -48,6 +55,7 @@ def sap(
         "score": float(gaps.mean()),
         "per_factor": gaps.tolist(),
         "predictability": matrix.tolist(),
+        "factor_kinds": binning.kinds(is_quantity),
     }
 
 
@@ -65,7 +73,13 @@ def _mean_auc(model: Any, codes: np.ndarray, targets: np.ndarray) -> float:
 
 
 def explicitness(
-    codes: Any, factors: Any, test_codes: Any = None, test_factors: Any = None, *, seed: int = 0
+    codes: Any,
+    factors: Any,
+    test_codes: Any = None,
+    test_factors: Any = None,
+    *,
+    seed: int = 0,
+    quantities: binning.Declared = (),
 ) -> dict[str, Any]:
     """Explicitness (Ridgeway and Mozer, 2018): the ROC-AUC of logistic regression on all codes.
 
@@ -74,7 +88,8 @@ def explicitness(
     Returns:
         `score` and `per_factor` on the test rows, and `train_score`.
     """
-    split = with_classes(check_split(codes, factors, test_codes, test_factors, seed))
+    raw = check_split(codes, factors, test_codes, test_factors, seed)
+    split, is_quantity = binning.with_classes(raw, quantities)
     train, test = (standardise(each, split.codes) for each in (split.codes, split.test_codes))
 
     def areas(factor: int) -> tuple[float, float]:
@@ -87,4 +102,5 @@ def explicitness(
         "score": float(results[:, 1].mean()),
         "train_score": float(results[:, 0].mean()),
         "per_factor": results[:, 1].tolist(),
+        "factor_kinds": binning.kinds(is_quantity),
     }

@@ -6,9 +6,7 @@ import numpy as np
 
 from kerasgroup.errors import UsageError
 
-BINS = 20
 MIN_SAMPLES = 10
-MAX_CLASSES = 1000
 MAX_COLUMNS = 1024
 
 
@@ -67,43 +65,6 @@ def check_split(codes: Any, factors: Any, test_codes: Any, test_factors: Any, se
             f"test rows have {test_codes.shape[1]} and {test_factors.shape[1]}."
         )
     return Split(codes, factors, test_codes, test_factors)
-
-
-def to_bins(table: np.ndarray) -> np.ndarray:
-    """Each column's index among 20 equal-width bins between its extremes."""
-    edges = np.linspace(table.min(axis=0), table.max(axis=0), BINS + 1)[1:-1]
-    return np.stack([np.digitize(*column) for column in zip(table.T, edges.T, strict=True)], 1)
-
-
-def is_continuous(factor: np.ndarray) -> bool:
-    """Fractional values that rarely repeat. A few dozen angles, say, are still classes."""
-    is_whole = bool((factor == np.rint(factor)).all())
-    return not is_whole and len(np.unique(factor)) > min(max(BINS, len(factor) / 10), MAX_CLASSES)
-
-
-def to_classes(factors: np.ndarray) -> np.ndarray:
-    """Each factor as class indices; a continuous one is binned."""
-    columns = [
-        to_bins(factor[:, None])[:, 0]
-        if is_continuous(factor)
-        else np.unique(factor, return_inverse=True)[1]
-        for factor in factors.T
-    ]
-    classes = np.stack(columns, axis=1)
-    if classes.max() >= MAX_CLASSES:
-        raise UsageError(
-            f"Factor {classes.max(axis=0).argmax()} has {classes.max() + 1:,} distinct whole "
-            f"values, past the limit of {MAX_CLASSES:,} classes. If it is a quantity, scale it "
-            "to 0..1, and it will be binned."
-        )
-    return classes
-
-
-def with_classes(split: Split) -> Split:
-    """The split with one numbering of classes across its training and test rows."""
-    classes = to_classes(np.concatenate([split.factors, split.test_factors]))
-    count = len(split.factors)
-    return split._replace(factors=classes[:count], test_factors=classes[count:])
 
 
 def standardise(codes: np.ndarray, like: np.ndarray) -> np.ndarray:

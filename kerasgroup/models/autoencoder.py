@@ -145,7 +145,9 @@ class Autoencoder(keras.Model):
             else self._compiled.run
         )
         parts = _in_batches(batches.to_numpy(observations), preprocessing.size)
-        outputs = inference.map_batches(lambda part: run(preprocessing.check(part)), parts)
+        outputs = inference.map_batches(
+            lambda part: run(preprocessing.for_device(preprocessing.check(part))), parts
+        )
         return {name: np.concatenate([part[name] for part in outputs]) for name in outputs[0]}
 
     def encode(self, observations: Any) -> np.ndarray:
@@ -163,7 +165,7 @@ class Autoencoder(keras.Model):
             return networks.run_decoder(self.decoder, batch, preprocessing)
 
         parts = _in_batches(codes, preprocessing.size)
-        return np.concatenate([inference.infer(run, part) for part in parts])
+        return preprocessing.restore(np.concatenate([inference.infer(run, part) for part in parts]))
 
     def active_latents(self, observations: Any) -> np.ndarray:
         """The indices of the latents whose variance over `observations` is above 0.01."""

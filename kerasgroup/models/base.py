@@ -10,7 +10,7 @@ from kerasgroup import backend, inference, networks, optimizers, replicas
 from kerasgroup.backend import Logs, Tensor, UpdateGroup
 from kerasgroup.errors import UsageError, check_choice, check_integer, check_number
 from kerasgroup.models import batches, changes
-from kerasgroup.models.fitting import FitsPairs
+from kerasgroup.models.weight_files import KeepsWeights
 
 
 class Changes(NamedTuple):
@@ -20,7 +20,7 @@ class Changes(NamedTuple):
     counts: np.ndarray
 
 
-class PairModel(FitsPairs):
+class PairModel(KeepsWeights):
     """An encoder and a decoder that learn from pairs. A method supplies `compute_losses`.
 
     Args:
@@ -67,7 +67,10 @@ class PairModel(FitsPairs):
     # What a method defines.
 
     def compute_losses(self, batch: Logs, training: bool) -> Logs:
-        """Means over a preprocessed batch: "loss", and each name in `logged`."""
+        """Means over a preprocessed batch: "loss", and each name in `logged`.
+
+        An "added_loss" is added to "loss" afterwards, so it outlasts a subclass's own "loss".
+        """
         raise NotImplementedError
 
     def changed_mask(self, first: Logs, second: Logs) -> Tensor:
@@ -117,8 +120,9 @@ class PairModel(FitsPairs):
         for view in self.views:
             batch[view] = networks.scale_inputs(preprocessing, batch[view])
         losses = self.compute_losses(batch, training)
-        # Regularisers in a user's own networks.
-        return losses | {"loss": sum(self.losses, losses["loss"])}
+        # `self.losses` are the regularisers in a user's own networks.
+        added = [*self.losses, losses.pop("added_loss")] if "added_loss" in losses else self.losses
+        return losses | {"loss": sum(added, losses["loss"])}
 
     def record(self, losses: Logs, batch: Logs) -> Logs:
         pairs = ops.shape(batch["first"])[0]

@@ -77,7 +77,7 @@ class BatchChecker:
 
     def _check(self, key: str, values: np.ndarray) -> np.ndarray:
         if key in VIEWS:
-            return self.preprocessing.check(values)
+            return self.preprocessing.for_device(self.preprocessing.check(values))
         if values.ndim != 1 or not np.isin(values, np.arange(self.label_limit)).all():
             raise UsageError(
                 f"changed_index must hold one whole number a pair, below latent_dim "
@@ -176,9 +176,14 @@ def split(arrays: Batch, share: float) -> tuple[Batch, Batch]:
 def sample(data: Any, preprocessing: Preprocessing) -> tuple[Batch, Any]:
     """A few thousand pairs of what `prepare` gave, and that data with none of it used up."""
     size = sample_size(preprocessing)
+
+    def in_own_units(half: np.ndarray) -> np.ndarray:
+        is_centred = preprocessing.is_centred(half.shape)
+        return half[..., 0] + np.array(preprocessing.mean) if is_centred else half
+
     if isinstance(data, dict):
         rows = np.random.default_rng(0).permutation(len(data["first"]))[:size]
-        return {key: data[key][rows] for key in _PAIR if key in data}, data
+        return {key: in_own_units(data[key][rows]) for key in _PAIR if key in data}, data
     is_sized = isinstance(data, keras.utils.PyDataset)
     taken, count = [], 0
     for batch in map(data.__getitem__, range(len(data))) if is_sized else data:
@@ -187,8 +192,8 @@ def sample(data: Any, preprocessing: Preprocessing) -> tuple[Batch, Any]:
             break
     if isinstance(data, Iterator):
         data = (each for each in itertools.chain(((batch,) for batch in taken), data))
-    halves = (key for key in _PAIR if key in taken[0])
-    return {key: np.concatenate([to_numpy(b[key]) for b in taken])[:size] for key in halves}, data
+    halves = {key: [to_numpy(batch[key]) for batch in taken] for key in _PAIR if key in taken[0]}
+    return {key: in_own_units(np.concatenate(parts)[:size]) for key, parts in halves.items()}, data
 
 
 def prepare(

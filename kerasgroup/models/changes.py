@@ -27,7 +27,7 @@ def noise_floor(
     moves = np.abs(moves)
     # A median, since even the quietest pairs may move a few factors.
     floor = _MEDIANS_OF_NOISE * np.median(moves[largest <= np.quantile(largest, 0.1)], axis=0)
-    still = moves[largest <= pair_tables.NOISE_RANGE[0]]
+    still = moves[largest <= pair_tables.noise_range(scaling, sample["first"])[0]]
     if scaling.kind != "vector" and len(still):
         # Compression and flicker have far longer tails than a median shows.
         floor = np.maximum(floor, np.quantile(still, _STILL_QUANTILE, axis=0))

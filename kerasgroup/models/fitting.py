@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import keras
 import numpy as np
 
-from kerasgroup import datasets, replicas
+from kerasgroup import datasets, optimizers, replicas
 from kerasgroup.datasets.samplers import VIEWS
 from kerasgroup.datasets.streams import PairBatches, own_stream
 from kerasgroup.errors import UsageError
@@ -49,6 +49,10 @@ class FitsPairs(HoldsData, Autoencoder):
         """
 
     @property
+    def steps_done(self) -> int:
+        return int(self.step.numpy())
+
+    @property
     def needs_sample(self) -> bool:
         """Whether `begin` or `finish` has anything to do."""
         own = type(self)
@@ -76,10 +80,13 @@ class FitsPairs(HoldsData, Autoencoder):
     def _expect(self, data: Any) -> None:
         """Gives the settings that are still None their values for frames, if `data` has frames."""
         stream = own_stream(data)
-        if not self.built and stream is not None and stream.source.pairing == "sequence":
-            for name, value in self.for_sequences.items():
-                if getattr(self, name, value) is None:
-                    setattr(self, name, value)
+        if stream is not None and stream.source.pairing == "sequence":
+            self._take_open_settings(self.for_sequences)
+
+    def _take_open_settings(self, values: dict[str, Any]) -> None:
+        for name in () if self.built else self.for_sequences.keys() & values.keys():
+            if getattr(self, name, False) is None:
+                setattr(self, name, values[name])
 
     def _stream_of(self, source: datasets.Source, batch_size: int | None) -> Any:
         is_sequence = source.pairing == "sequence"
@@ -89,7 +96,7 @@ class FitsPairs(HoldsData, Autoencoder):
             window=self.window,
             batch_size=batch_size or self.default_batch_size,
             seed=self.seed,
-            start_step=int(self.step.numpy()),
+            start_step=self.steps_done,
         ).for_backend(keras.backend.backend())
 
     def _prepare(self, x: Any, y: Any = None, batch_size: int | None = None) -> Any:
@@ -143,6 +150,7 @@ class FitsPairs(HoldsData, Autoencoder):
             x, kwargs["validation_data"] = batches.split(arrays, kwargs["validation_split"])
             y = None
         data = self._prepare(x, y, batch_size)
+        optimizers.check_callbacks(self.optimizer, kwargs.get("callbacks", args[2:3]))
         if kwargs.get("validation_data") is not None:
             size = kwargs.get("validation_batch_size") or batch_size
             kwargs["validation_data"] = self._prepare(kwargs["validation_data"], None, size)
@@ -154,7 +162,7 @@ class FitsPairs(HoldsData, Autoencoder):
                 sample = stream.sample()
             else:
                 sample, data = batches.sample(data, self.ready())
-            if not int(self.step.numpy()):
+            if not self.steps_done:
                 self.begin(sample)
         steps = (kwargs.get("steps_per_epoch") or math.inf) * kwargs.get("epochs", 1)
         if (rows := self.as_rows(x, data_on_device, steps)) is not None:

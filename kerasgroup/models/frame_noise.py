@@ -47,7 +47,10 @@ def drift(images: Sequence[Tensor], first: Tensor, second: Tensor) -> Tensor:
     `images` holds this replica's two halves, and the codes are those of all replicas.
     """
     largest = replicas.gather_batch(ops.max(ops.abs(images[0] - images[1]), axis=(1, 2, 3)))
-    is_still = ops.cast(largest <= pair_tables.NOISE_RANGE[0] + 1e-6, "float32")
+    highest = ops.max(replicas.gather_batch(ops.max(images[0], axis=0, keepdims=True)), axis=0)
+    lowest = ops.min(replicas.gather_batch(ops.min(images[0], axis=0, keepdims=True)), axis=0)
+    share = ops.minimum(ops.max(highest - lowest) / pair_tables.FULL_CONTRAST, 1.0)
+    is_still = ops.cast(largest <= share * pair_tables.NOISE_RANGE[0] + 1e-6, "float32")
     return ops.sum(is_still[:, None] * ops.abs(first - second)) / ops.maximum(ops.sum(is_still), 1)
 
 
@@ -70,7 +73,9 @@ class FrameNoise(keras.layers.Layer):
     def adapt(self, scaling: Preprocessing, sample: Batch) -> None:
         """Data without still pairs gets no noise."""
         largest = pair_tables.largest_change(scaling, sample["first"], sample["second"])
-        noise = np.clip(np.quantile(largest, 0.1), *pair_tables.NOISE_RANGE)
+        noise = np.clip(
+            np.quantile(largest, 0.1), *pair_tables.noise_range(scaling, sample["first"])
+        )
         still = np.flatnonzero(largest <= noise)
         if not len(still):
             return

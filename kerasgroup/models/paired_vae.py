@@ -45,7 +45,7 @@ class PairedVAE(VAE):
         terms, _ = self.elbo_terms(observations, merged, training)
         loss = terms["reconstruction_loss"] + self.beta * terms["kl_loss"]
         if training and self.contrastive_steps:
-            loss = loss + self._contrastive_start([mean for mean, _ in own])
+            terms["added_loss"] = self._contrastive_start([mean for mean, _ in own])
         shared_latents = ops.mean(ops.sum(ops.cast(shared, "float32"), axis=1))
         return terms | {"loss": loss, "shared_latents": shared_latents}
 

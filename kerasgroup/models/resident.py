@@ -13,6 +13,7 @@ from kerasgroup.datasets import Source
 from kerasgroup.datasets.samplers import VIEWS
 from kerasgroup.datasets.streams import own_stream
 from kerasgroup.errors import UsageError
+from kerasgroup.preprocessing import Preprocessing
 
 # Half of a small GPU. It holds Cars3D, SmallNORB and dSprites.
 MAX_BYTES = 4 << 30
@@ -27,12 +28,15 @@ def _is_worthwhile(source: Source, observations_drawn: float) -> bool:
 class _Resident:
     """No layer, so that Keras neither tracks nor saves the table."""
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        example = source.observations(np.zeros(1, int))
+    def __init__(self, source: Source, preprocessing: Preprocessing) -> None:
+        def observations(rows: np.ndarray) -> np.ndarray:
+            return preprocessing.for_device(preprocessing.check(source.observations(rows)))
+
+        example = observations(np.zeros(1, int))
+        self.source, self.shape = source, example.shape[1:]
         table = np.empty((len(source), example.size), example.dtype)
         for rows in np.array_split(np.arange(len(source)), len(source) // _BLOCK + 1):
-            table[rows] = source.observations(rows).reshape(len(rows), -1)
+            table[rows] = observations(rows).reshape(len(rows), -1)
         self.table = keras.Variable(table, dtype=table.dtype.name, trainable=False, autocast=False)
 
 
@@ -40,12 +44,17 @@ class HoldsData(keras.Model):
     """Lets a model's training step take row numbers in place of observations."""
 
     _resident: _Resident | None = None
+    preprocessing: Any
 
     @property
     def non_trainable_variables(self) -> list[keras.Variable]:
         # JAX passes these to the step. It would compile any other array into the program.
         own = super().non_trainable_variables
         return [*own, self._resident.table] if self._resident else own
+
+    def release_data(self) -> None:
+        """Forgets the table, and the compiled steps that read it."""
+        self._resident = self.train_function = self.test_function = None
 
     def as_rows(self, data: Any, wanted: bool | None, steps: float) -> Any:
         """One of our streams as row numbers, with its source on the device; or else None."""
@@ -59,11 +68,8 @@ class HoldsData(keras.Model):
         if not wanted:
             return None
         if self._resident is None or self._resident.source is not stream.source:
-            self._resident, self.train_function, self.test_function = (
-                _Resident(stream.source),
-                None,
-                None,
-            )
+            self.release_data()
+            self._resident = _Resident(stream.source, self.preprocessing)
         if isinstance(data, Iterator):
             return ((rows,) for rows in stream.row_numbers())
         return stream.as_dataset(row_numbers=True)
@@ -73,7 +79,7 @@ class HoldsData(keras.Model):
         if self._resident is None:
             return batch
         table = self._resident.table if state is None else state[1][-1]
-        shape = (-1, *self._resident.source.preprocessing.shape)
+        shape = (-1, *self._resident.shape)
         return batch | {
             key: ops.reshape(backend.take_rows(table, rows), shape)
             for key, rows in batch.items()

@@ -273,7 +273,7 @@ class SparseMotion(PairModel):
         self, function: Callable[[Tensor], Tensor], observations: np.ndarray
     ) -> np.ndarray:
         count = math.ceil(observations.size / inference.BATCH_VALUES)
-        parts = np.array_split(observations, min(count, len(observations)))
+        parts = np.array_split(self.ready().for_device(observations), min(count, len(observations)))
         return np.concatenate([inference.infer(function, part) for part in parts])
 
     def changed_mask(self, first: Logs, second: Logs) -> Tensor:

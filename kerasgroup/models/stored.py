@@ -27,6 +27,12 @@ def load(path: PathLike, *classes: type) -> Any:
         return keras.saving.load_model(path, {cls.__name__: cls for cls in classes}, compile=False)
 
 
+def load_into(model: keras.Model, path: PathLike) -> None:
+    """The weights of a saved model, and those of its optimiser."""
+    with _reading(path):
+        model.load_weights(path)
+
+
 class StoredNetworks(keras.Model):
     """Stands in for any method, with the attribute names under which weights are saved."""
 

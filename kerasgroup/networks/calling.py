@@ -20,7 +20,10 @@ def read_config(config: dict[str, Any]) -> dict[str, Any]:
 
 def scale_inputs(preprocessing: Preprocessing, batch: Tensor) -> Tensor:
     """A tensor of observations as the float32 input of an encoder."""
-    preprocessing.check_shape(batch.shape)
+    if not preprocessing.is_centred(batch.shape):
+        preprocessing.check_shape(batch.shape)
+    if preprocessing.value_range and keras.backend.standardize_dtype(batch.dtype) == "uint8":
+        batch = preprocessing.from_8_bits(keras.ops.cast(batch, "float32"))
     is_integer = not keras.backend.is_float_dtype(batch.dtype)
     return preprocessing.apply(keras.ops.cast(batch, "float32"), keras.ops, is_integer=is_integer)
 
@@ -41,10 +44,9 @@ def run_encoder(
 
 
 def run_decoder(decoder: keras.Model, codes: Tensor, preprocessing: Preprocessing) -> Tensor:
-    """Images with values in 0..1, or vectors in their original units."""
+    """Images with values in 0..1, or standardised vectors."""
     decoded = keras.ops.cast(decoder(codes, training=False), "float32")
-    is_vector = preprocessing.kind == "vector"
-    return preprocessing.restore(decoded, keras.ops) if is_vector else keras.ops.sigmoid(decoded)
+    return decoded if preprocessing.kind == "vector" else keras.ops.sigmoid(decoded)
 
 
 @contextlib.contextmanager

@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 
 from kerasgroup import files
 
+_GENERATOR = b'<meta name="generator" content="kerasgroup">'
+
 
 class Image(NamedTuple):
     path: Path
@@ -40,6 +42,11 @@ def save(figure: Figure, path: Path) -> Image:
         warnings.filterwarnings("ignore", "Glyph")
         figure.savefig(staged)
     return Image(path, figure.get_suptitle())
+
+
+def is_ours(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return _GENERATOR in stream.read(1024)
 
 
 def write(path: Path, title: str, sections: Sequence[Section]) -> Path:

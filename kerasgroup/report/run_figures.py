@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from kerasgroup import files, metrics, plots
+from kerasgroup import files, plots
 from kerasgroup.datasets.streams import FRESH_STEP, PairBatches
 from kerasgroup.errors import UsageError
 from kerasgroup.evaluation.representation import Representation
+from kerasgroup.metrics import information
 from kerasgroup.plots.images import traversal_frames
 from kerasgroup.report import page
 from kerasgroup.runs import Run
@@ -35,14 +36,14 @@ def draw(run: Run, model: "PairModel", data: Representation, pairs: PairBatches)
         start = np.arange(min(len(source), _PLOTTED_FRAMES))
         page.save(plots.over_time(data.codes(start)), run.figures / "over_time.png")
     if source.factor_names:
-        _draw_information(run, codes, source.factors(rows), source.factor_names)
+        _draw_information(run, codes, source.factor_values(rows), source.factor_names)
     if source.preprocessing.kind == "vector":
         return
     rebuilt = plots.reconstructions(
         scaled(source.observations(rows[:_SHOWN])), model.decode(codes[:_SHOWN])
     )
-    page.save(rebuilt, run.path / "reconstructions.png")
-    page.save(plots.traversals(model.decode, codes), run.path / "traversals.png")
+    page.save(rebuilt, run.reconstructions)
+    page.save(plots.traversals(model.decode, codes), run.traversals)
     varying = max(1, int((codes.std(axis=0) > 0).sum()))
     latents, frames = traversal_frames(model.decode, codes, _FRAMES, min(varying, _MOST_ANIMATED))
     for latent, own in zip(latents, frames, strict=True):
@@ -53,7 +54,7 @@ def _draw_information(
     run: Run, codes: np.ndarray, factors: np.ndarray, names: tuple[str, ...]
 ) -> None:
     try:
-        matrix = metrics.mig(codes, factors)["mutual_information"]
+        matrix = information.between(codes, factors).matrix
     except UsageError:
         return  # Such as a factor with too many classes, which `evaluate` will name.
     title = "Mutual information, in nats"

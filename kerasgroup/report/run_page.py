@@ -12,13 +12,14 @@ from kerasgroup.report.page import Image, Section
 from kerasgroup.runs import Run
 
 
-def _curves(run: Run) -> list[Image]:
+def _curves(run: Run, steps: int) -> list[Image]:
     """Drawn once, since the history of a finished model doesn't change."""
     if not run.history_file.exists():
         return []
     with run.history_file.open() as stream:
         header, *rows = csv.reader(stream)
     try:
+        rows = [row for row in rows if int(row[0]) <= steps]
         history = {name: [float(row[i]) for row in rows] for i, name in enumerate(header)}
     except (ValueError, IndexError) as error:
         raise UsageError(f"{run.history_file} is damaged ({error}).") from error
@@ -52,9 +53,10 @@ def _verdict(run: Run) -> list[Section]:
     return [Section(title, text, table=verdicts.table(found["measures"]))]
 
 
-def write(run: Run) -> Path:
+def write(run: Run, steps: int) -> Path:
+    """`steps` are the saved model's. The settings have more while an extension is unfinished."""
     config = run.finished_config()
-    settings = config["settings"]
+    settings = config["settings"] | {"steps": steps}
     content: dict[str, Any] = {"scores": {}}
     if run.scores_file.exists():
         content = files.read_json(run.scores_file, "scores", "settings")
@@ -73,7 +75,7 @@ def write(run: Run) -> Path:
         ),
         "What each latent does": (
             "One latent moves through the values it takes in the data, and the others stay.",
-            [*tiles, Image(run.path / "traversals.png", "Traversals", "sheet")],
+            [*tiles, Image(run.traversals, "Traversals", "sheet")],
         ),
         "Factors by latents": (
             "A disentangled latent has one dark cell in its row.",
@@ -88,11 +90,16 @@ def write(run: Run) -> Path:
         ),
         "Reconstructions": (
             "Each input above what the decoder makes of its code.",
-            [Image(run.path / "reconstructions.png", "Reconstructions", "sheet")],
+            [Image(run.reconstructions, "Reconstructions", "sheet")],
         ),
-        "Training": ("Each point is a mean over the steps since the one before.", _curves(run)),
+        "Training": (
+            "Each point is a mean over the steps since the one before.",
+            _curves(run, steps),
+        ),
     }
-    summary = f"{settings['method']} on {settings['data']}, after {settings['steps']:,} steps."
+    summary = f"{settings['method']} on {settings['data']}, after {steps:,} steps."
+    if config["settings"]["steps"] > steps:
+        summary += " An extension is unfinished, and nothing here shows it."
     sections = [Section("", [summary, *config.get("data_notes", ())])]
     sections += [*_verdict(run), _scores(run, content)]
     for title, (text, images) in pictured.items():

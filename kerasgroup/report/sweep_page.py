@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kerasgroup import files
 from kerasgroup.report import page, sweep_figures
 from kerasgroup.report.page import Section
 from kerasgroup.study import plans, published, results, selection
@@ -69,7 +70,9 @@ def _of_dataset(name: str, rows: list[Row], figures: Path) -> list[Section]:
 
 
 def write(sweep: Path) -> Path:
-    rows = results.read_table(sweep)
+    rows, path = results.read_table(sweep), sweep / "report.html"
+    if not results.is_sweep(sweep):
+        files.check_replaceable(path, page.is_ours, "report")
     done = [row for row in rows if row["status"] == "done"]
     failed = [row for row in rows if row["status"] != "done"]
     introduction = [
@@ -86,4 +89,4 @@ def write(sweep: Path) -> Path:
             (row.get("run"), row.get("error", "?").strip().splitlines()[-1]) for row in failed
         ]
         sections.append(Section("Failed runs", table=[("Run", "Cause"), *causes[:_MOST_FAILURES]]))
-    return page.write(sweep / "report.html", f"Sweep {sweep.resolve().name}", sections)
+    return page.write(path, f"Sweep {sweep.resolve().name}", sections)

@@ -43,6 +43,8 @@ class Data:
     factor_count: int
     shape: tuple[int, ...]
     fingerprint: str | None = None
+    mapped_bytes: int = 0
+    notes: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:

@@ -15,6 +15,10 @@ Row = dict[str, Any]
 _TEXT = ("data", "method", "preset", "k", "tuned", "variation", "status", "run", "error")
 
 
+def is_sweep(folder: Path) -> bool:
+    return files.holds(folder / "sweep.json", "format_version", "select")
+
+
 def read_record(folder: Path) -> dict[str, Any] | None:
     """A run's `row` and the `request` that it answers; None if it has not ended yet."""
     if not (folder / RECORD).is_file():

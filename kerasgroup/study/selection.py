@@ -37,23 +37,29 @@ def best(rows: Iterable[Row], rule: str) -> list[Row]:
     return [choose(group, key=lambda row: row[column]) for group in groups.values()]
 
 
-def add_udr(sweep: Path, rows: Sequence[Row]) -> None:
-    """Scores each run by its agreement with the other seeds of its settings."""
+def udr_of(samples: Sequence[dict[str, np.ndarray]], similarity: str) -> dict[str, Any]:
+    """From each model's `mean` codes of the same rows and, if it has one, its `kl`."""
     from kerasgroup import metrics
 
+    means, kl = [sample["mean"] for sample in samples], [sample.get("kl") for sample in samples]
+    return metrics.udr(means, kl, similarity=similarity)
+
+
+def add_udr(sweep: Path, rows: Sequence[Row], similarity: str) -> None:
+    """Scores each run by its agreement with the other seeds of its settings."""
     for seeds in grouped(rows, *CELL, "value").values():
         if len(seeds) > 1:
             samples = [dict(np.load(sweep / row["run"] / results.CODES)) for row in seeds]
-            ranking = metrics.udr([s["mean"] for s in samples], [s.get("kl") for s in samples])
+            ranking = udr_of(samples, similarity)
             for row, score in zip(seeds, ranking["model_scores"], strict=True):
                 row["udr"] = score
 
 
-def mark(sweep: Path, rows: Sequence[Row], rule: str) -> None:
+def mark(sweep: Path, rows: Sequence[Row], rule: str, similarity: str = "lasso") -> None:
     """Fills in `selected` and `selected_by`. Labels may choose only among unpaired baselines."""
     done = [row for row in rows if row["status"] == "done"]
     if rule == "udr":
-        add_udr(sweep, done)
+        add_udr(sweep, done, similarity)
     for (is_paired,), members in grouped(done, "is_paired").items():
         own = "loss" if is_paired and rule in NEED_LABELS else rule
         chosen = set(map(id, best(members, own)))

@@ -23,10 +23,6 @@ def _state(model: PairModel) -> list[Any]:
     return [*model.variables, *model.optimizer.variables]
 
 
-def _step(model: PairModel) -> int:
-    return int(model.step.numpy())
-
-
 def _existing(folder: files.PathLike) -> list[Path]:
     return sorted(Path(folder).glob("step_*.npz"))
 
@@ -46,7 +42,7 @@ def save(model: PairModel, folder: files.PathLike) -> None:
     state = values(model)
     if not all(np.isfinite(value).all() for value in state):
         raise FloatingPointError("The weights")
-    with files.atomic(Path(folder, f"step_{_step(model):010d}.npz")) as path:
+    with files.atomic(Path(folder, f"step_{model.steps_done:010d}.npz")) as path:
         np.savez(path, *state)
     for old in _existing(folder)[:-_KEPT]:
         old.unlink()
@@ -63,4 +59,4 @@ def restore(model: PairModel, folder: files.PathLike) -> int:
                 f"The checkpoint {newest} is damaged or belongs to other networks ({error}). "
                 "Delete it to go on from the one before."
             ) from error
-    return _step(model)
+    return model.steps_done

@@ -8,6 +8,8 @@ import kerasgroup
 from kerasgroup import files, runs
 from kerasgroup.datasets import Source
 from kerasgroup.errors import UsageError
+from kerasgroup.models import registry
+from kerasgroup.training import method_source
 from kerasgroup.training.settings import MAY_CHANGE, Settings
 
 # What runs that were stored without these settings used.
@@ -26,9 +28,27 @@ def inherited(run: runs.Run, method: str) -> dict[str, Any]:
     return {}
 
 
+def _method_digest(method: str) -> str | None:
+    return method_source.digest(registry.method_class(method)) if ":" in method else None
+
+
+def check_same_code(run: runs.Run, method: str) -> None:
+    """A run that has saved nothing may go on with any code, as after mending a crash."""
+    if not (run.model_file.exists() or any(run.checkpoints.glob("step_*"))):
+        return
+    config = run.config()
+    stored = config.get("method_digest") if config["settings"]["method"] == method else None
+    if stored and stored != _method_digest(method):
+        raise UsageError(
+            f"The code of {method} has changed since it trained {run.path}. Undo the change, give "
+            "the class another name, or choose another --out."
+        )
+
+
 def check_unchanged(run: runs.Run, settings: Settings, source: Source) -> None:
     if not run.config_file.exists():
         return
+    check_same_code(run, settings.method)
     config = run.config()
     stored, given = (
         _BEFORE_THEY_EXISTED | config["settings"],
@@ -41,6 +61,8 @@ def check_unchanged(run: runs.Run, settings: Settings, source: Source) -> None:
     ]
     if config["data_fingerprint"] != source.fingerprint:
         differences.append(f"the data's content differs (was {stored['data']}, now {source.name})")
+        if "proportions" not in config:
+            differences[-1] += ", or the version that started the run misread it"
     if differences:
         raise UsageError(
             f"{run.path} holds a run with other settings: {'; '.join(differences)}. "
@@ -57,12 +79,15 @@ def write(run: runs.Run, settings: Settings, source: Source, step: int) -> None:
         name: importlib.import_module(name).__version__
         for name in ("keras", "numpy", settings.backend)
     }
+    is_vector = source.preprocessing.kind == "vector"
     config = {
         "format_version": runs.FORMAT_VERSION,
         "settings": settings.flat(),
         "data_fingerprint": source.fingerprint,
         "is_published_data": source.is_published,
         "data_notes": list(source.notes),
+        "proportions": None if is_vector else source.preprocessing.padded_to,
+        "method_digest": _method_digest(settings.method),
         "schedule": schedule,
         "versions": versions,
     }

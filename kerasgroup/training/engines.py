@@ -1,5 +1,6 @@
 """Compiled steps that serve one run after another."""
 
+import gc
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,13 @@ class Engines:
         self._key: Any = None
         self._engine: Any = None
 
+    def _release(self) -> None:
+        """A model is full of cycles, so its copy of the data would otherwise stay on the GPU."""
+        if self._engine is not None:
+            self._engine.release_data()
+            self._key = self._engine = None
+            gc.collect()
+
     def train(self, sessions: Sequence[Session]) -> list[PairModel]:
         """Trains opened runs that are at one step, together. Returns models with their weights."""
         settings, source, step = sessions[0].settings, sessions[0].source, sessions[0].step
@@ -23,6 +31,7 @@ class Engines:
         seed = settings.seed if ":" in settings.method else None
         key = (settings.flat() | {"seed": seed}, source.fingerprint, len(sessions))
         if key != self._key:
+            self._release()
             members = [session.settings.make_model(source, True) for session in sessions]
             self._key, self._engine = key, Together(members) if members[1:] else members[0]
         members = getattr(self._engine, "members", [self._engine])

@@ -42,11 +42,18 @@ class Session:
                     f"{run.path} has already done {done:,} steps, more than "
                     f"--steps={settings.steps}. Choose another --out for a shorter run."
                 )
+            if self.step < self._saved_step < settings.steps:
+                self._go_on_from_model()
             config.write(run, settings, self.source, self.step)
             self.step = done if done == settings.steps else self.step
             if not self.step and self.model.needs_sample:
                 self.model.begin(self.pairs.sample())
             yield
+
+    def _go_on_from_model(self) -> None:
+        """For a run whose checkpoints are gone. Only the state of the noise is not in the model."""
+        stored.load_into(self.model, self.run.model_file)
+        self.step = self._saved_step
 
     def train(self, devices: Devices) -> None:
         """Does the remaining steps. Every worker calls this; only the chief has opened the run."""

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import keras
 
 from kerasgroup.backend import Logs, jax_variables
+from kerasgroup.datasets.samplers import VIEWS
 from kerasgroup.datasets.streams import Batch, PairBatches
 from kerasgroup.models import PairModel
 from kerasgroup.models.resident import HoldsData
@@ -33,7 +34,10 @@ class JoinedBatches(PairBatches):
         return _joined([stream.rows_at(step) for stream in self._streams])
 
     def at(self, step: int) -> Batch:
-        return _joined([stream.at(step) for stream in self._streams])
+        # `Together.fit` passes these on unchecked.
+        batch = _joined([stream.at(step) for stream in self._streams])
+        views = (key for key in batch if key.endswith(VIEWS))
+        return batch | {key: self.preprocessing.for_device(batch[key]) for key in views}
 
     def between(self, start: int, stop: int | None = None) -> "JoinedBatches":
         return JoinedBatches(self._streams, start, stop)
@@ -45,6 +49,7 @@ class Together(HoldsData):
     def __init__(self, members: Sequence[PairModel]) -> None:
         super().__init__()
         self.members = list(members)
+        self.preprocessing = members[0].ready()
         for member in members:
             member.build_optimizers()
         # As the model's own, these reach JAX's step.

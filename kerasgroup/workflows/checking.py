@@ -7,13 +7,13 @@ from kerasgroup.evaluation import held_out, verdicts
 from kerasgroup.evaluation.representation import Representation
 
 
-def ensure(run: runs.Run, data: Representation) -> bool:
+def ensure(run: runs.Run, data: Representation, steps: int) -> bool:
     """Writes the verdict if it is missing and `data` is the run's own sequence; True if so."""
     config = run.config()
     is_own = data.source.fingerprint == config["data_fingerprint"]
     if run.verdict_file.exists() or data.source.pairing != "sequence" or not is_own:
         return False
-    settings = config["settings"]
+    settings = config["settings"] | {"steps": steps}
     # On a busy machine, the threads of these small matrix products would wait for each other.
     with threadpool_limits(1, "blas"):
         verdict = verdicts.judge(held_out.examine(data, settings["gap"]), settings)

@@ -10,6 +10,9 @@ from kerasgroup.datasets import benchmarks, description, loading, samplers
 from kerasgroup.errors import UsageError, check_choice
 
 _SHOWN_PAIRS = 10
+# All three formats hold a title as plain text.
+_TITLE = "Sample pairs from kerasgroup inspect"
+_MOST_DRAWING_BYTES = 1 << 26
 
 
 def prepare(
@@ -30,14 +33,16 @@ def prepare(
     return datasets.load(data, image_size=image_size)
 
 
-def check_apart(out: Path, source: datasets.Source) -> None:
-    """Refuses an output that would replace the data, or become part of it."""
-    if loading.is_name(source.name):
-        return
-    data = Path(source.name).resolve()
-    if out.resolve() == data:
-        raise UsageError(f"--out would overwrite the data, {source.name}.")
-    if out.suffix.lower() == ".png" and out.resolve().is_relative_to(data):
+def _is_our_drawing(path: Path) -> bool:
+    return path.stat().st_size < _MOST_DRAWING_BYTES and _TITLE.encode() in path.read_bytes()
+
+
+def _check_drawing(out: Path, source: datasets.Source) -> None:
+    """Refuses an output that would replace a user's file, or become part of the data."""
+    check_choice("ending of --out", out.suffix.lower(), (".png", ".svg", ".pdf"))
+    files.check_replaceable(out, _is_our_drawing, "inspect")
+    is_within = out.resolve().is_relative_to(Path(source.name).resolve())
+    if is_within and out.suffix.lower() == ".png" and not loading.is_name(source.name):
         raise UsageError(f"--out would add a frame to the data. Put it outside {source.name}.")
 
 
@@ -69,10 +74,9 @@ def inspect(
         from kerasgroup import plots
 
         out = Path(out).expanduser()
-        check_choice("ending of --out", out.suffix.lower(), (".png", ".svg", ".pdf"))
-        check_apart(out, source)
+        _check_drawing(out, source)
         halves = (source.preprocessing.scaled(source.observations(half)) for half in rows[:2])
         with files.atomic(out) as path:
-            plots.pairs(*map(np.asarray, halves)).savefig(path)
+            plots.pairs(*map(np.asarray, halves)).savefig(path, metadata={"Title": _TITLE})
         lines.append(f"Sample pairs are drawn in {out}")
     return lines

@@ -1,16 +1,15 @@
 """`encode`: the code of every observation, as a file."""
 
-import itertools
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from kerasgroup import files
+from kerasgroup import files, progress
 from kerasgroup.errors import check_choice
 from kerasgroup.evaluation.representation import Representation
 from kerasgroup.runs import Run
-from kerasgroup.workflows.data import check_apart
+from kerasgroup.workflows import code_files
 from kerasgroup.workflows.trained import load_data, load_model
 
 
@@ -22,24 +21,12 @@ def encode(run: files.PathLike, data: Any = None, out: files.PathLike | None = N
     """
     out = None if out is None else Path(out).expanduser()
     if out is not None:
-        check_choice("ending of --out", out.suffix.lower(), (".npz", ".csv"))
+        check_choice("ending of --out", out.suffix.lower(), code_files.SUFFIXES)
+        files.check_replaceable(out, code_files.is_ours, "encode")
     model = load_model(run)
     source = load_data(Run(run), data, model.ready())
+    progress.say(*source.notes)
+    codes = Representation(model.encode, source).codes(np.arange(len(source)))
     if out is not None:
-        check_apart(out, source)
-    rows = np.arange(len(source))
-    codes = Representation(model.encode, source).codes(rows)
-    if out is None:
-        return codes
-    names = map(source.name_of, range(len(source)))
-    if out.suffix.lower() == ".csv":
-        header = ["name", *(f"code_{index}" for index in range(codes.shape[1]))]
-        lines = ([name, *code] for name, code in zip(names, codes, strict=True))
-        files.write_csv(out, itertools.chain([header], lines))
-        return codes
-    arrays: dict[str, Any] = {"codes": codes, "names": list(names)}
-    if source.factor_names:
-        arrays |= {"factors": source.factors(rows), "factor_names": source.factor_names}
-    with files.atomic(out) as path, path.open("wb") as stream:
-        np.savez(stream, **arrays)
+        code_files.write(out, codes, source)
     return codes

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kerasgroup import datasets
+from kerasgroup import datasets, progress
 from kerasgroup.datasets import samplers
 from kerasgroup.datasets.streams import PairBatches
 from kerasgroup.errors import UsageError
@@ -31,6 +31,7 @@ def report(run: PathLike | None = None, *, sweep: PathLike | None = None, data: 
         raise UsageError("Give either --run, with --data if that has moved, or --sweep.")
     run, model = Run(run), load_model(run)
     source, settings = load_data(run, data, model.ready()), run.config()["settings"]
+    progress.say(*source.notes)
     return of_run(run, model, source, datasets.batches(source, **samplers.usable(source, settings)))
 
 
@@ -38,13 +39,13 @@ def of_run(run: Run, model: "PairModel", source: datasets.Source, pairs: PairBat
     from kerasgroup.report import run_figures
 
     data = Representation(model.encode, source)
-    checking.ensure(run, data)
+    checking.ensure(run, data, model.steps_done)
     run_figures.draw(run, model, data, pairs)
-    return refresh(run)
+    return refresh(run, model.steps_done)
 
 
-def refresh(run: Run) -> Path:
+def refresh(run: Run, steps: int) -> Path:
     """Writes the page from the figures that are there, and the newest scores."""
     from kerasgroup.report import run_page
 
-    return run_page.write(run)
+    return run_page.write(run, steps)

@@ -1,6 +1,5 @@
 """`evaluate`: scores as a JSON file and a table."""
 
-import dataclasses
 import itertools
 import os
 from collections.abc import Callable, Sequence
@@ -9,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kerasgroup import metrics as array_metrics
 from kerasgroup.datasets import Source
 from kerasgroup.errors import UsageError
 from kerasgroup.evaluation import Settings, catalogue
 from kerasgroup.files import PathLike
 from kerasgroup.runs import Run
+from kerasgroup.study import selection
 from kerasgroup.workflows import checking, reporting, run_metrics, scores_file, subjects
 
 if TYPE_CHECKING:
@@ -71,11 +70,12 @@ def evaluate(
 
 def _conclude(run: Run, subject: subjects.Subject, show: Callable[[str], None]) -> None:
     """Ends with the run's verdict, and brings its page up to date."""
-    is_new = os.access(run.path, os.W_OK) and checking.ensure(run, subject.representation)
+    steps = subject.origin["step"]
+    is_new = os.access(run.path, os.W_OK) and checking.ensure(run, subject.representation, steps)
     for line in checking.lines(run):
         show(line)
     if (is_new or subject.scores_file == run.scores_file) and run.report_file.exists():
-        reporting.refresh(run)
+        reporting.refresh(run, steps)
 
 
 def _check_combination(
@@ -102,10 +102,10 @@ def score(
 ) -> Scores:
     """Computes and saves metrics; with `keep_known`, not those saved with these settings."""
     data, path = subject.representation, subject.scores_file
-    names, left_out = catalogue.choose(data, wanted, subject.metrics)
+    names, left_out = catalogue.choose(data, wanted, settings, subject.metrics)
     if path is not None:
         scores_file.check_writable(path)
-    record = subject.origin | dataclasses.asdict(settings)
+    record = subject.origin | settings.recorded()
     if keep_known and path is not None:
         names = [name for name in names if name not in scores_file.known(path, record)]
     show(f"Scores of {next(iter(subject.origin.values()))}")
@@ -118,6 +118,9 @@ def score(
         show(f"  {name:<24}{result['score']:>10.4f}{beside}")
     for why in dict.fromkeys(left_out.values()):
         show(f"  Left out {', '.join(name for name in left_out if left_out[name] == why)}: {why}.")
+    if quantities := data.quantities(settings.quantities):
+        listed = ", ".join(data.source.factor_names[index] for index in quantities)
+        show(f"  Taken as quantities: {listed}. Any other factor is classes.")
     # A sequence gets a verdict instead.
     advice = None if data.source.pairing == "sequence" else run_metrics.advice(scores)
     for line in filter(None, [advice, *data.source.notes]):
@@ -144,8 +147,7 @@ def _add_udr(scored: list[subjects.Subject], settings: Settings) -> None:
         raise UsageError("udr needs one dataset, and these runs have several. Choose with --data.")
     source = scored[0].representation.source
     samples = [udr_sample(subject.model, source, settings) for subject in scored if subject.model]
-    means, kl = ([sample.get(key) for sample in samples] for key in ("mean", "kl"))
-    ranking = array_metrics.udr(means, kl, similarity=settings.udr_similarity)
+    ranking = selection.udr_of(samples, settings.udr_similarity)
     shared = {key: ranking[key] for key in ("model_scores", "pairwise")}
     shared["runs"] = [subject.origin["run"] for subject in scored]
     for subject, score in zip(scored, ranking["model_scores"], strict=True):

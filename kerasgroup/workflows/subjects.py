@@ -4,14 +4,16 @@ import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from kerasgroup import datasets, environment
-from kerasgroup.datasets import loading, npz
+from kerasgroup.datasets import loading
 from kerasgroup.errors import UsageError
 from kerasgroup.evaluation import SavedModelEncoder, catalogue
 from kerasgroup.evaluation.representation import Encode, Representation
 from kerasgroup.files import PathLike
 from kerasgroup.runs import Run
-from kerasgroup.workflows import run_metrics
+from kerasgroup.workflows import code_files, run_metrics
 from kerasgroup.workflows.trained import load_data, load_model
 
 if TYPE_CHECKING:
@@ -40,18 +42,13 @@ def _describe(source: datasets.Source) -> dict[str, Any]:
 
 
 def from_codes(path: PathLike) -> Subject:
-    keys = ("codes", "factors", "train_codes", "train_factors", "test_codes", "test_factors")
     path = Path(path).expanduser()
-    arrays = {
-        key.removeprefix("train_"): array
-        for key, array in npz.read_arrays(path, (*keys, "factor_names")).items()
-    }
-    if "codes" not in arrays:
-        raise UsageError(f"{path} has no array named `codes` or `train_codes`.")
+    arrays, notes = code_files.read(path)
     try:
         representation = Representation.from_arrays(**arrays)
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from error
+    representation.source.notes = notes
     origin = {"codes": str(path), "factor_names": representation.source.factor_names}
     return Subject(representation, origin)
 
@@ -60,7 +57,8 @@ def from_saved_model(path: PathLike, data: Any) -> Subject:
     if data is None:
         raise UsageError("--saved_model needs --data to score it on.")
     encoder = SavedModelEncoder(path)
-    source = loading.load_to_fit(data, encoder.shape)
+    scaling = encoder.preprocessing
+    source = loading.load_to_fit(data, scaling) if scaling else datasets.load(data)
     origin = {"saved_model": str(encoder.path), **_describe(source)}
     return Subject(Representation(encoder, source), origin)
 
@@ -69,14 +67,15 @@ def from_run(run: Run, data: Any) -> Subject:
     """Scores go through the SavedModel, which is what gets served, wherever there is one."""
     model = load_model(run)
     source = load_data(run, data, model.ready())
-    exported = environment.is_installed("tensorflow") and run.saved_model_at(
-        int(model.step.numpy())
-    )
-    return from_model(run, model, source, SavedModelEncoder(exported) if exported else model.encode)
+    exported = environment.is_installed("tensorflow") and run.saved_model_at(model.steps_done)
+    served = SavedModelEncoder(exported) if exported else None
+    if served is None or served.rounds(source.observations(np.zeros(1, int))):
+        return from_model(run, model, source, model.encode)
+    return from_model(run, model, source, served)
 
 
 def from_model(run: Run, model: "PairModel", source: datasets.Source, encode: Encode) -> Subject:
-    config, step = run.finished_config(), int(model.step.numpy())
+    config, step = run.finished_config(), model.steps_done
     return Subject(
         Representation(encode, source),
         {"run": str(run.path), "step": step, **_describe(source)},

@@ -38,7 +38,7 @@ class Sweep:
 
     def request(self, job: Job) -> dict[str, Any]:
         """All that a finished run's record must match for there to be nothing to do."""
-        wanted = [job.steps, job.data.fingerprint, self.metrics, dataclasses.asdict(self.scoring)]
+        wanted = [job.steps, job.data.fingerprint, self.metrics, self.scoring.recorded()]
         return {"wanted": files.to_json(wanted)}
 
     def record(self, job: Job, measured: results.Row, error: str | None = None) -> None:
@@ -74,6 +74,7 @@ def _session(sweep: Sweep, job: Job, source: datasets.Source) -> "Session":
     from kerasgroup.training.settings import Settings
 
     run = Run(sweep.folder / job.folder)
+    source = run.as_trained(source)
     given = config.inherited(run, job.method) | job.settings
     settings = Settings.resolve(source, job.method, job.preset, backend=sweep.backend, **given)
     return Session(run, settings, source)
@@ -83,7 +84,7 @@ def _score(sweep: Sweep, job: Job, session: "Session", model: "PairModel") -> No
     run = session.run
     subject = subjects.from_model(run, model, session.source, model.encode)
     scoring.score(subject, sweep.metrics, sweep.scoring, keep_known=True)
-    checking.ensure(run, subject.representation)
+    checking.ensure(run, subject.representation, model.steps_done)
     sample: dict[str, Any] = scoring.udr_sample(model, session.source, sweep.scoring)
     with files.atomic(run.path / results.CODES) as path:
         np.savez(path, **sample)
@@ -96,8 +97,8 @@ def _complete(sweep: Sweep, jobs: list[Job]) -> None:
     with contextlib.ExitStack() as stack:
         for session in sessions:
             stack.enter_context(session.opened())
-        if len({session.step for session in sessions}) > 1:
-            raise UsageError("Runs at different steps cannot share one.")
+        if len({(session.step, session.source.fingerprint) for session in sessions}) > 1:
+            raise UsageError("Runs at different steps, or on different data, cannot share one.")
         settings = sessions[0].settings
         trained = _engines().train(sessions) if sessions[0].step < settings.steps else []
         for index, (job, session) in enumerate(zip(jobs, sessions, strict=True)):
@@ -133,7 +134,9 @@ def estimate(sweep: Sweep, job: Job) -> Cost:
         -1, max(2, job.data.factor_count)
     )
     noise = np.random.default_rng(0).integers(256, size=(len(factors), *job.data.shape))
-    source = datasets.load(noise.astype(np.uint8), factors if job.data.factor_count else None)
+    source = datasets.ArraySource(
+        noise.astype(np.uint8), factors if job.data.factor_count else None
+    )
     chosen = {name: value for name, value in job.chosen.items() if name != "gap"}
     session = _session(sweep, dataclasses.replace(job, chosen=chosen), source)
     model = session.settings.make_model(source, True)

@@ -14,6 +14,7 @@ from kerasgroup import datasets, environment, evaluation, files, methods, pixels
 from kerasgroup.datasets import benchmarks, loading
 from kerasgroup.errors import UsageError, check_choice, check_integer
 from kerasgroup.evaluation import catalogue
+from kerasgroup.runs import Run
 from kerasgroup.study import plans, pools, results, selection
 from kerasgroup.workflows import run_metrics, sweep_worker
 from kerasgroup.workflows.sweep_worker import Sweep
@@ -51,7 +52,8 @@ def sweep(
     """
     folder = Path(os.path.abspath(os.path.expanduser(out)))
     flags = plans.with_study(study, given)
-    for method in plans.several(flags["methods"]):
+    flags["methods"] = list(map(methods.name_of, plans.several(flags["methods"])))
+    for method in flags["methods"]:
         methods.check(method, flags.get("preset"))
     of_scoring = {field.name for field in dataclasses.fields(evaluation.Settings)} - {"seed"}
     scoring = evaluation.Settings.create(**{k: flags.pop(k) for k in of_scoring & flags.keys()})
@@ -72,10 +74,15 @@ def sweep(
     if not dry_run:
         opened = [data if data.fingerprint else _opened(data.name, size) for data in outlines]
         planned = plans.jobs(opened, **flags)
+    for data in dict.fromkeys(job.data for job in planned):
+        progress.say(*(f"{data.label}: {note}" for note in data.notes))
     planned = plans.shard(planned, shard)
     left = [job for job in planned if not _is_done(shared, job)]
-    from kerasgroup.training import devices
+    from kerasgroup.training import config, devices
 
+    for job in planned:
+        if ":" in job.method:
+            config.check_same_code(Run(folder / job.folder), job.method)
     gpus = 0 if scheduler else devices.gpu_count()
     slots = pools.local_slots(gpus, workers)
     show(f"{len(planned):,} runs, of which {len(planned) - len(left):,} are finished.")
@@ -85,15 +92,16 @@ def sweep(
     _claim(folder, rule)
     tasks = plans.groups(left, together or (_SEEDS_A_GPU if gpus else 1))
     complete = functools.partial(sweep_worker.complete, shared)
+    mapped = max((job.data.mapped_bytes for job in left), default=0)
     outcomes = (
-        pools.on_cluster(complete, tasks, scheduler)
+        pools.on_cluster(complete, tasks, scheduler, mapped)
         if scheduler
         else pools.locally(complete, tasks, slots)
     )
     try:
         _follow(shared, outcomes, len(left), on_failure)
     finally:
-        rows = _tabulate(folder, rule)
+        rows = _tabulate(folder, rule, scoring.udr_similarity)
     return rows
 
 
@@ -120,7 +128,14 @@ def _opened(name: Any, image_size: Any) -> plans.Data:
         raise UsageError("A sweep's workers open the data themselves: give a name or a path.")
     source = datasets.load(name, image_size=image_size)
     count = len(source.factor_names) if source.pairing == "factors" else 0
-    return plans.Data(source.name, count, source.preprocessing.shape, source.fingerprint)
+    return plans.Data(
+        source.name,
+        count,
+        source.preprocessing.shape,
+        source.fingerprint,
+        source.mapped_bytes,
+        tuple(source.notes),
+    )
 
 
 def _outline(name: Any, image_size: Any) -> plans.Data:
@@ -136,7 +151,7 @@ def _is_done(shared: Sweep, job: plans.Job) -> bool:
 
 
 def _claim(folder: Path, rule: str) -> None:
-    if not (folder / "sweep.json").exists() and any(folder.glob("[!.]*")):
+    if not results.is_sweep(folder) and any(folder.glob("[!.]*")):
         raise UsageError(f"{folder} exists and is not a sweep. Choose another --out.")
     content = {"format_version": results.FORMAT_VERSION, "select": rule}
     files.write_json(folder / "sweep.json", content)
@@ -158,11 +173,11 @@ def _follow(shared: Sweep, outcomes: Any, total: int, report: Show) -> None:
             bar.update(len(jobs))
 
 
-def _tabulate(folder: Path, rule: str) -> list[results.Row]:
+def _tabulate(folder: Path, rule: str, similarity: str) -> list[results.Row]:
     # Shards end at any time, and the last to write must have seen them all.
     with filelock.FileLock(folder / ".lock"):
         rows = results.gather(folder)
-        selection.mark(folder, rows, rule)
+        selection.mark(folder, rows, rule, similarity)
         results.write_table(folder / results.TABLE, rows)
         chosen = [row for row in rows if row.get("selected")]
         results.write_table(folder / results.SELECTED, chosen)

@@ -27,13 +27,17 @@ def load_data(run: Run, data: Any, preprocessing: Preprocessing) -> datasets.Sou
     config = run.config()
     name, image_size = config["settings"]["data"], config["settings"].get("image_size")
     if data is not None:
-        return loading.load_to_fit(data, preprocessing.shape, resize_arrays=bool(image_size))
+        return run.as_trained(loading.load_to_fit(data, preprocessing, bool(image_size)))
     try:
-        source = datasets.load(name, image_size=image_size)
+        source = run.as_trained(loading.load_to_fit(name, preprocessing, bool(image_size)))
     except UsageError as error:
         raise UsageError(f"Cannot open the run's own data; pass --data. {error}") from error
-    if source.fingerprint != config["data_fingerprint"]:
+    if source.fingerprint == config["data_fingerprint"]:
+        return source
+    if preprocessing.version > 1 or (source.grid and not loading.holds_pictures(name)):
         raise UsageError(f"{name} has changed since training. To use it anyway, pass it as --data.")
+    doubt = f"{name} has changed since training, or the version that trained this run misread it."
+    source.notes = [*source.notes, f"{doubt} Train a new run on it."]
     return source
 
 

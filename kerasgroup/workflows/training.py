@@ -1,10 +1,9 @@
 """`train`: from data and settings to a finished run folder."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
-from kerasgroup import datasets, environment, files, methods
+from kerasgroup import datasets, environment, files, methods, progress
 from kerasgroup.datasets import description, samplers
 from kerasgroup.errors import check_integer, check_number
 from kerasgroup.evaluation.representation import Representation
@@ -17,7 +16,7 @@ def train(
     data: Any,
     out: files.PathLike,
     *,
-    method: str | None = None,
+    method: str | type | None = None,
     preset: str | None = None,
     backend: str | None = None,
     devices: int | None = None,
@@ -37,14 +36,15 @@ def train(
         owns_process: allows tuning TensorFlow's threads, which cannot be undone.
         given: any setting of the training or of the method, such as `steps`, `k` or `beta`.
     """
+    method = None if method is None else methods.name_of(method)
     # These are checked again later, but that comes after seconds of imports, or after a download.
     methods.check(method or methods.DEFAULT, preset)
     for name in given.keys() & {"steps", "batch_size", "latent_dim", "checkpoint_every"}:
         check_integer(name, given[name])
     for name in given.keys() & {"beta", "learning_rate"}:
         check_number(name, given[name])
-    source = datasets.load(data, image_size=image_size)
     run = Run(out)
+    source = run.as_trained(datasets.load(data, image_size=image_size))
     method = method or _default_method(run, source, preset, given)
     pairing = samplers.options_for(
         source, **{name: given.get(name) for name in samplers.OPTION_NAMES}
@@ -62,7 +62,8 @@ def train(
     chosen = choose(devices)
     given = config.inherited(run, method) | given
     settings = Settings.resolve(source, method, preset, backend=backend, **given)
-    if owns_process:
+    # A user's own networks may not run in lanes, and then each operation needs every core.
+    if owns_process and method in methods.CLASSES:
         lanes.fill_the_cores(source.preprocessing)
     session = Session(run, settings, source)
     batches.check_divides(settings.batch_size, chosen.replicas)
@@ -71,19 +72,25 @@ def train(
         return run
     with session.opened():
         if session.step < settings.steps:
-            _say(*description.summary(source, session.pairs.sampler))
-            _say(*description.warnings(source, session.pairs.sampler))
-            _say(f"Training {method} with {backend} on {chosen}, from step {session.step:,}.")
+            progress.say(
+                *description.summary(source, session.pairs.sampler),
+                *description.warnings(source, session.pairs.sampler),
+                f"Training {method} with {backend} on {chosen}, from step {session.step:,}.",
+            )
+        else:
+            progress.say(*source.notes)
         session.train(chosen)
         model = session.finish()
         if not environment.is_installed("tensorflow"):
-            _say("The SavedModel needs TensorFlow: install it, then run `kerasgroup export`.")
+            progress.say(
+                "The SavedModel needs TensorFlow: install it, then run `kerasgroup export`."
+            )
         elif run.saved_model_at(settings.steps) is None:
             export(run)
         if not run.report_file.exists():
             reporting.of_run(run, model, source, session.pairs)
-        elif checking.ensure(run, Representation(model.encode, source)):
-            reporting.refresh(run)
+        elif checking.ensure(run, Representation(model.encode, source), settings.steps):
+            reporting.refresh(run, settings.steps)
     for line in checking.lines(run):
         show(line)
     return run
@@ -98,8 +105,3 @@ def _default_method(
     is_variational = preset in ("paper", "reference") or "beta" in given
     is_recording = source.pairing == "sequence" and not is_variational
     return methods.DEFAULT_FOR_SEQUENCES if is_recording else methods.DEFAULT
-
-
-def _say(*lines: str) -> None:
-    for line in lines:
-        print(line, file=sys.stderr)
