@@ -13,7 +13,7 @@ def write(path: Path, frames: Iterable[np.ndarray], preset: str = "medium") -> P
         stream: Any = container.add_stream("libx264", 30, options={"crf": "18", "preset": preset})
         for number, frame in enumerate(frames):
             if not number:
-                stream.height, stream.width = frame.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = frame.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         container.mux(stream.encode())
     return path

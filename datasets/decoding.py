@@ -37,9 +37,13 @@ def _video_frames(path: Path, framing: Framing, note: Note) -> Iterator[Frame]:
 def _image_frames(path: Path, framing: Framing, note: Note) -> Generator[Frame, None, None]:
     try:
         with path.open("rb") as stream:
-            is_tiff = stream.read(4) in tiff.SIGNATURES
-        read = tiff.pictures(path, framing.splits_channels, note) if is_tiff else None
-        yield from map(framing.frame, read or images.pictures(path))
+            if stream.peek(4)[:4] in tiff.SIGNATURES:
+                pictures = tiff.pictures(path, framing.splits_channels, note)
+            else:
+                pictures = images.pictures(stream)
+            yield from map(framing.frame, pictures)
+    except Image.UnidentifiedImageError as error:
+        raise UsageError(f"Cannot read the image {path}: it is damaged, or no image.") from error
     except (*_IMAGE_ERRORS, Image.DecompressionBombError) as error:
         raise UsageError(f"Cannot read the image {path}: {error}") from error
 

@@ -1,9 +1,8 @@
 """The pictures in an image file other than a TIFF, through Pillow."""
 
-import functools
+import io
 import itertools
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,19 +23,18 @@ _FORMATS = {
     "HEIF": (".heic", ".heif", ".hif"),
 }
 SUFFIXES = tuple(itertools.chain(*_FORMATS.values()))
+_ISO_MEDIA = ("AVIF", "HEIF")
+_OTHERS = tuple(name for name in _FORMATS if name not in _ISO_MEDIA)
 _ORIENTATION_TAG = 0x0112
 
 
-@functools.cache
-def _formats() -> list[str]:
-    import pillow_heif
+def opened(stream: io.BufferedReader) -> ImageFile.ImageFile:
+    # Only files of this family are worth the import.
+    if is_iso_media := stream.peek(8)[4:8] == b"ftyp":
+        import pillow_heif
 
-    pillow_heif.register_heif_opener()
-    return list(_FORMATS)
-
-
-def opened(path: Path) -> ImageFile.ImageFile:
-    return Image.open(path, formats=_formats())
+        pillow_heif.register_heif_opener()
+    return Image.open(stream, formats=_ISO_MEDIA if is_iso_media else _OTHERS)
 
 
 def turn_of(orientation: Any) -> tuple[int, int, int]:
@@ -49,7 +47,8 @@ def current(image: Image.Image) -> Picture:
     image.load()
     # Browsers, and our exports, don't look for an orientation here.
     image.info.pop("Raw profile type exif", None)
-    ImageOps.exif_transpose(image, in_place=True)
+    if image.format != "JPEG" or "exif" in image.info or "xmp" in image.info:
+        ImageOps.exif_transpose(image, in_place=True)
     if image.mode[0] in "IF":
         return Picture(np.asarray(image)[..., None])
     if image.has_transparency_data:
@@ -59,18 +58,19 @@ def current(image: Image.Image) -> Picture:
     return Picture(np.asarray(image if image.mode == "RGB" else image.convert("RGB")))
 
 
-def _deep_png(path: Path, image: Image.Image) -> Picture:
+def _deep_png(stream: io.BufferedReader, image: Image.Image) -> Picture:
     """Pillow keeps only the upper 8 bits of colour."""
     import imagecodecs
 
     check_size(image.height, image.width)
-    values = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
+    stream.seek(0)
+    values = np.atleast_3d(imagecodecs.png_decode(stream.read()))
     values = pixels.turned(values, turn_of(image.getexif().get(_ORIENTATION_TAG)))
     return Picture(values, None if values.shape[-1] % 2 else 65_535)
 
 
-def pictures(path: Path) -> Iterator[Picture]:
-    with opened(path) as image:
+def pictures(stream: io.BufferedReader) -> Iterator[Picture]:
+    with opened(stream) as image:
         # A JPEG's further pages are previews and depth maps.
         if image.format != "MPO" and getattr(image, "is_animated", False):
             # An animated PNG can start with a stand-in for viewers that don't play it.
@@ -80,6 +80,6 @@ def pictures(path: Path) -> Iterator[Picture]:
                     check_size(page.height, page.width)
                     yield current(page.copy())._replace(number=number, time=number)
         elif image.format == "PNG" and str(image.tile[0].args).endswith(";16B"):
-            yield _deep_png(path, image)
+            yield _deep_png(stream, image)
         else:
             yield current(image)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from kerasgroup import files
-from kerasgroup.datasets import decoding, ordering, picture_stores, tables
+from kerasgroup.datasets import decoding, images, ordering, picture_stores, tables
 from kerasgroup.datasets.picture_stores import Clip
 from kerasgroup.datasets.sources import ArraySource
 from kerasgroup.errors import UsageError
@@ -40,11 +40,11 @@ def _find_clips(folder: Path, ignored: collections.Counter[str], above: set[Path
         if is_folder[name]:
             if not _is_left_out(path):
                 clips += _find_clips(path, ignored, above | {folder.resolve()})
-        elif path.suffix.lower() not in SUFFIXES:
-            ignored[path.suffix.lower() or name] += 1
+        elif (suffix := path.suffix.lower()) not in SUFFIXES:
+            ignored[suffix or name] += 1
         else:
             clips.append(path)
-            if not decoding.is_video(path):
+            if suffix in images.SUFFIXES:
                 stills[name] = path
     # Other files must have no say in how the frames' names are read.
     order = stills if len(stills) == len(is_folder) else ordering.of(list(stills)).names

@@ -3,6 +3,7 @@
 import datetime
 import os
 import re
+import string
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -25,7 +26,7 @@ class Order(NamedTuple):
 
 def _key(pattern: re.Pattern[str], stem: str) -> list[Any]:
     parts: list[Any] = pattern.split(stem)
-    parts[1::2] = [Decimal(part.replace(",", ".")) for part in parts[1::2]]
+    parts[1::2] = [int(x) if x.isdecimal() else Decimal(x.replace(",", ".")) for x in parts[1::2]]
     return parts
 
 
@@ -41,7 +42,7 @@ def _either(first: list[str], second: list[str], readings: str) -> Order:
 
 
 def _by_numbers(stems: dict[str, str]) -> Order:
-    fractions = {found for stem in stems.values() for found in _FRACTION.findall(stem)}
+    fractions = set(_FRACTION.findall("/".join(stems.values())))
     as_decimals = _sorted(stems, _DECIMALS)
     # Decimals of varying length don't end in 0, but the second of two counters may.
     if not any(len(digits) > 1 and digits.endswith("0") for digits in fractions):
@@ -66,8 +67,8 @@ def _with_year_first(stems: dict[str, str], day: int, month: int) -> dict[str, s
 
 
 def _stem(name: str) -> str:
-    stem, ending = os.path.splitext(name.casefold())
-    return name.casefold() if ending[1:2].isdecimal() else stem
+    stem, _, ending = name.casefold().rpartition(".")
+    return stem if stem and not ending[:1].isdecimal() else name.casefold()
 
 
 def of(names: Sequence[str]) -> Order:
@@ -82,14 +83,19 @@ def of(names: Sequence[str]) -> Order:
     return _either(first.names, other[0].names, "with the day or with the month first")
 
 
+def doubt(names: Sequence[str]) -> str | None:
+    """That of `of`, without sorting where there can be none."""
+    joined = "/".join(names)
+    return of(names).doubt if _FRACTION.search(joined) or _DATE.search(joined) else None
+
+
 def counter(names: Sequence[str]) -> list[int] | None:
     """The one small whole number that the names differ in, if they differ in nothing else."""
-    split = [re.split(r"([0-9]+)", _stem(name)) for name in names]
-    if len({len(parts) for parts in split}) != 1:
+    start = len(os.path.commonprefix(list(names)).rstrip(string.digits))
+    end = len(os.path.commonprefix([name[::-1] for name in names]).rstrip(string.digits))
+    middles = [name[start : len(name) - end] for name in names]
+    if not all(map(str.isdecimal, middles)):
         return None
-    varying = [column for column in zip(*split, strict=True) if len(set(column)) > 1]
-    if len(varying) != 1 or not all(map(str.isdecimal, varying[0])):
-        return None
-    numbers = list(map(int, varying[0]))
+    numbers = list(map(int, middles))
     # Larger ones may be times of day, which skip from 59 to 100.
     return numbers if max(numbers) < 100_000 else None

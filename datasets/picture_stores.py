@@ -82,7 +82,7 @@ class _Pass:
                 yield self._block(*zip(*pairs, strict=True))
         if not names or self.is_listed:
             return
-        if doubt := ordering.of(names).doubt:
+        if doubt := ordering.doubt(names):
             raise UsageError(
                 f"The order of the frames in {paths[0].parent} is unclear: {doubt}. Rename them "
                 "with one whole number each, or list them in order in a CSV file."
@@ -110,12 +110,13 @@ class _Pass:
 
     def blocks(self, clips: Sequence[Clip]) -> Iterator[np.ndarray]:
         index_of = {path: index for index, path in enumerate(files(clips))}
-        has_video = any(map(decoding.is_video, index_of))
-        with progress.bar("Decoding", None if has_video else len(index_of), "frame") as bar:
+        stills = sum(len(clip) for clip in clips if isinstance(clip, list))
+        has_video = stills < len(index_of)
+        with progress.bar("Decoding", None if has_video else stills, "frame") as bar:
             for clip in clips:
                 if isinstance(clip, list):
                     blocks = self._stills(clip, index_of)
-                elif decoding.is_video(clip) or clip in self._several:
+                elif clip in self._several or (has_video and decoding.is_video(clip)):
                     blocks = self._film(clip, index_of[clip])
                 else:
                     continue

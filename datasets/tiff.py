@@ -60,7 +60,7 @@ def _page(file: Any, series: Any, index: int) -> Picture:
             colours = np.rint(page.colormap.T / top).astype(np.uint8)
             return _upright(Picture(colours[_values(file, series, index)[..., 0]]), page)
         # tifffile gives the samples of CMYK, Lab and the like, and Pillow their colours.
-        with images.opened(Path(file.filehandle.path)) as image:
+        with open(file.filehandle.path, "rb") as stream, images.opened(stream) as image:
             image.seek(series[index].index)
             return images.current(image.copy())
     values = _values(file, series, index)

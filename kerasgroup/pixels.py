@@ -5,6 +5,7 @@ numbers are exact, so a SavedModel sees the very pixels that training saw. A pic
 else deep: its values keep their own units, and come out as float32.
 """
 
+import functools
 import re
 from typing import Any
 
@@ -59,20 +60,33 @@ def over(background: int, image: Any, opaque: float = 255, xp: Any = np) -> Any:
     return _like((colour - page) * (alpha / opaque) + page, image, xp)
 
 
-def _sum_areas(lines: Any, side: int, new: Any, dtype: Any, xp: Any) -> Any:
-    """From (old, n) to `new` lines in the middle of (side, n), with the outer two repeated.
+def _overlaps(old: Any, side: int, new: Any, dtype: Any, xp: Any) -> tuple[Any, Any]:
+    """For each of `side` lines, the old ones near it, and their overlap on an axis of old · new.
 
-    Each old line counts by its overlap on an axis of length old · new.
+    The `new` lines lie in the middle, and the outer two are repeated beyond them.
     """
     # Neither `shape` nor `arange` works for a length that a graph doesn't know yet.
-    old, ones = xp.size(lines[:, 0]), xp.ones_like(lines[:, 0], xp.int32)
-    offsets = xp.cumsum(ones[: old // new + 2], dtype=xp.int32) - 1
+    offsets = xp.cumsum(xp.ones([old // new + 2], xp.int32), dtype=xp.int32) - 1
     places = xp.arange(side, dtype=xp.int32) - (side - new) // 2
     starts = xp.minimum(xp.maximum(places, 0), new - 1)[:, None] * old
     near = starts // new + offsets
     overlaps = xp.minimum(starts + old, (near + 1) * new) - xp.maximum(starts, near * new)
-    taken = xp.asarray(xp.take(lines, near, axis=0, mode="clip"), dtype)
-    return xp.matmul(xp.asarray(xp.maximum(overlaps, 0), dtype)[:, None], taken)[:, 0]
+    return near, xp.asarray(xp.maximum(overlaps, 0), dtype)[:, None]
+
+
+@functools.lru_cache(64)
+def _known_overlaps(*arguments: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Without the lines that are too far for all. Every frame of a video has the same."""
+    near, overlaps = _overlaps(*arguments)
+    is_used = overlaps.any(axis=(0, 1))
+    return near[:, is_used], np.ascontiguousarray(overlaps[..., is_used])
+
+
+def _sum_areas(lines: Any, side: int, new: Any, dtype: Any, xp: Any) -> Any:
+    """From (old, n) to (side, n)."""
+    find = _known_overlaps if xp is np else _overlaps
+    near, overlaps = find(xp.size(lines[:, 0]), side, new, dtype, xp)
+    return xp.matmul(overlaps, xp.asarray(xp.take(lines, near, axis=0, mode="clip"), dtype))[:, 0]
 
 
 def _stretched(image: Any, size: Size, inner: Any, xp: Any) -> Any:
@@ -104,12 +118,12 @@ def resize(image: Any, size: Size, xp: Any = np, widening: Any = 1.0) -> Any:
         widening: the image's proportions over those that fill `size`. Unless it is 1, the image
             gets margins, so that a circle is stretched as it is in the others.
     """
-    shares = xp.minimum(xp.stack([1 / widening, widening]), 1)
-    lengths = xp.maximum(xp.floor(shares * xp.asarray(size, xp.float64) + 0.5), 1)
-    inner = [xp.asarray(lengths[axis], xp.int32) for axis in range(2)]
-    if xp is np and tuple(inner) == tuple(size):
+    if xp is np and widening == 1:
         is_done = image.shape[:2] == tuple(size) and image.dtype == np.uint8
         return image if is_done else _stretched(image, size, size, xp)
+    shares = xp.minimum(xp.stack([1 / widening, widening]), 1)
+    lengths = xp.maximum(xp.floor(shares * xp.asarray(size, xp.float64) + 0.5), 1)
+    inner = [xp.asarray(lengths, xp.int32)[axis] for axis in range(2)]
     return _with_plain_margins(_stretched(image, size, inner, xp), size, inner, xp)
 
 
