@@ -30,6 +30,9 @@ def _video_frames(path: Path, framing: Framing, note: Note) -> Iterator[Frame]:
 
     try:
         yield from map(framing.frame, videos.pictures(path, framing.size, note))
+    except av.InvalidDataError as error:
+        cause = "it is damaged, cut short, or no video"
+        raise UsageError(f"Cannot read the video {path}: {cause}.") from error
     except (av.FFmpegError, ValueError) as error:
         raise UsageError(f"Cannot read the video {path}: {error}") from error
 

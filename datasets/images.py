@@ -69,8 +69,18 @@ def _deep_png(stream: io.BufferedReader, image: Image.Image) -> Picture:
     return Picture(values, None if values.shape[-1] % 2 else 65_535)
 
 
+def _deep_ppm(stream: io.BufferedReader, image: ImageFile.ImageFile) -> Picture:
+    """Pillow gives colour in 8 bits."""
+    check_size(image.height, image.width)
+    stream.seek(image.tile[0].offset)
+    values = np.frombuffer(stream.read(6 * image.height * image.width), ">u2")
+    return Picture(values.reshape(image.height, image.width, 3).astype(np.uint16))
+
+
 def pictures(stream: io.BufferedReader) -> Iterator[Picture]:
     with opened(stream) as image:
+        first_tile: Any = image.tile[0] if image.tile else ("", None, 0, "")
+        decoder, _, _, layout = first_tile
         # A JPEG's further pages are previews and depth maps.
         if image.format != "MPO" and getattr(image, "is_animated", False):
             # An animated PNG can start with a stand-in for viewers that don't play it.
@@ -79,7 +89,9 @@ def pictures(stream: io.BufferedReader) -> Iterator[Picture]:
                 if number >= 0:
                     check_size(page.height, page.width)
                     yield current(page.copy())._replace(number=number, time=number)
-        elif image.format == "PNG" and str(image.tile[0].args).endswith(";16B"):
+        elif image.format == "PNG" and str(layout).endswith(";16B"):
             yield _deep_png(stream, image)
+        elif image.mode == "RGB" and decoder == "ppm" and layout[1] > 255:
+            yield _deep_ppm(stream, image)
         else:
             yield current(image)

@@ -13,6 +13,7 @@ from kerasgroup.preprocessing import (
     Preprocessing,
     check_channels_last,
     chunks,
+    observation_shape,
 )
 
 # The key of an array that came without a name.
@@ -110,7 +111,13 @@ def _rows(key: str, array: np.ndarray, labelled: int | None, model: Preprocessin
     if key == "pairs":
         if shape[1:2] != (2,):
             raise UsageError(f"`pairs` must have shape (pairs, 2, ...); got {shape}.")
-        return _as_pairs(array)
+        rows = _as_pairs(array)
+        if array.ndim == 4 and model is None and not _may_be_grey_images(rows.observations):
+            raise UsageError(
+                f"Each half of a pair has shape {shape[2:]}, which could be a grey image or a "
+                "batch of vectors. Give images a channel axis, or unbatch the vectors."
+            )
+        return rows
     if array.ndim < 3 or not array.size or (model and model.fits(shape)):
         return _Rows(array)
     is_stated = labelled == len(array)
@@ -119,8 +126,8 @@ def _rows(key: str, array: np.ndarray, labelled: int | None, model: Preprocessin
     if shape[1] == 2 and not is_stated:
         if key in _SEQUENCES and model is None:
             raise UsageError(
-                f"`{key}` of shape {shape} could be pairs, or have two channels first. Name it "
-                "`pairs`, or move the channels last."
+                f"`{key}` of shape {shape} could be pairs, or have two channels first, or be "
+                "clips of two. Name it `pairs`, or move the channels last, or name it `trials`."
             )
         return _as_pairs(array)._replace(note=f"Shape {shape} was read as pairs.")
     if array.ndim == 5 or (key, array.ndim) == ("vectors", 3) or (model and model.fits(shape[1:])):
@@ -133,6 +140,8 @@ def _rows(key: str, array: np.ndarray, labelled: int | None, model: Preprocessin
             f"of {shape[1]:,} vectors. Say which by naming it `images` or `vectors`, in an .npz "
             "file or a dict."
         )
+    if array.ndim == 3 and key == UNNAMED and array.dtype != np.uint8 and shape[1] != shape[2]:
+        return _Rows(array, note=f"Shape {shape} was read as images. Name trials `vectors`.")
     return _Rows(array)
 
 
@@ -151,9 +160,23 @@ def _for_each_row(labels: np.ndarray, rows: _Rows) -> np.ndarray:
     return labels
 
 
+def _within(lengths: list[int], clips: Any) -> np.ndarray:
+    """A label a row, which changes with the trial and with any `clips` that were given too."""
+    own = np.repeat(np.arange(len(lengths)), lengths)
+    if clips is None or np.size(clips) == len(lengths):
+        return own
+    if np.size(clips) != len(own):
+        raise UsageError(
+            f"`clips` must hold {len(own):,} labels, one a frame; got {np.size(clips):,}."
+        )
+    return own + np.unique(np.ravel(clips), return_inverse=True)[1] * len(lengths)
+
+
 def _has_parts(value: Any) -> bool:
     """True for a list of arrays, whose lengths may differ."""
-    return isinstance(value, list | tuple) and bool(value) and np.ndim(value[0]) > 0
+    if isinstance(value, np.ndarray) and value.dtype.hasobject:
+        value = value.tolist()
+    return isinstance(value, list | tuple) and len(value) > 0 and np.ndim(value[0]) > 0
 
 
 def _observations(arrays: dict[str, Any]) -> tuple[str, Any]:
@@ -203,17 +226,17 @@ def source(given: Mapping[str, Any], name: str, model: Preprocessing | None = No
         observations = _of_trials(key, observations)
     is_array = isinstance(observations, np.ndarray)
     rows = _rows(key, observations, labelled, model) if is_array else observations
+    observation_shape(rows.observations.shape)
     fitted = model if model and model.fits(rows.observations.shape) else None
     if fitted is None:
         rows = _with_channels(rows, labelled == len(rows.observations))
-    count = len(rows.observations) if rows.observations.ndim else 0
+    count = len(rows.observations)
+    if rows.is_paired and model and model.version == 1:
+        factors = None  # Its run took them in any shape, since it never read them.
     if factors is not None:
         factors = _for_each_row(factors, rows)
     if rows.lengths:
-        own = np.repeat(np.arange(len(rows.lengths)), rows.lengths)
-        if clips is not None and np.size(clips) == count:
-            own += np.unique(np.ravel(clips), return_inverse=True)[1] * len(rows.lengths)
-        clips = own
+        clips = _within(rows.lengths, clips)
     is_one_run = clips is None and not rows.is_paired and (factors is None or key in _SEQUENCES)
     if is_one_run:
         clips = np.zeros(count, int)

@@ -1,9 +1,7 @@
 """The order of frames, from the numbers in their names."""
 
 import datetime
-import os
 import re
-import string
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -91,9 +89,10 @@ def doubt(names: Sequence[str]) -> str | None:
 
 def counter(names: Sequence[str]) -> list[int] | None:
     """The one small whole number that the names differ in, if they differ in nothing else."""
-    start = len(os.path.commonprefix(list(names)).rstrip(string.digits))
-    end = len(os.path.commonprefix([name[::-1] for name in names]).rstrip(string.digits))
-    middles = [name[start : len(name) - end] for name in names]
+    first, last = (re.split("([0-9]+)", name) for name in (names[0], names[-1]))
+    place = next((i for i, (a, b) in enumerate(zip(first, last, strict=False)) if a != b), 0)
+    before, after = "".join(first[:place]), "".join(first[place + 1 :])
+    middles = [name.removeprefix(before).removesuffix(after) for name in names]
     if not all(map(str.isdecimal, middles)):
         return None
     numbers = list(map(int, middles))

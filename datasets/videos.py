@@ -170,8 +170,8 @@ def pictures(path: Path, size: Size, note: Note) -> Iterator[Picture]:
                 on_damage()
                 continue
             picture, proportions = convert(frame), pixel_shape * frame.width / frame.height
-            # An AVI file's `pts` can be in the order of decoding.
-            time = frame.best_effort_timestamp
+            # An AVI file has no times of display, and FFmpeg's guess at them is out of order.
+            time = frame.dts if container.format.name == "avi" else frame.best_effort_timestamp
             yield Picture(
                 pixels.turned(picture.values, turn),
                 picture.opaque,

@@ -45,6 +45,13 @@ def test_arrays_and_files_in_any_units_show_the_picture(values, tmp_path):
     assert_shows_the_spot(seen(datasets.load(tmp_path / "a.tif", image_size=32)))
 
 
+def test_16_bit_colour_in_a_ppm_file(tmp_path):
+    colour = np.stack([THERMAL[0], THERMAL[1], THERMAL[2]], axis=-1)
+    (tmp_path / "a.ppm").write_bytes(b"P6 32 32 65535\n" + colour.astype(">u2").tobytes())
+    source = datasets.load(tmp_path / "a.ppm", image_size=32)
+    np.testing.assert_array_equal(source.observations(np.arange(1))[0], colour)
+
+
 @pytest.mark.parametrize("size", [32, 128])
 @pytest.mark.parametrize(
     "fault", [np.s_[:, 3, 4], np.s_[:, :, 9], np.s_[:, :4, :4], np.s_[7], np.s_[2, 5:12, 5:12]]

@@ -62,9 +62,10 @@ def test_factors_may_come_by_trial_or_by_frame():
         (INPUTS / "unknown_key.npz", "clip_ids.*frames.*clips"),
         ({"images": SPOT, "Trial": np.arange(24)}, "trial.*clips"),
         ({"images": SPOT, "frames": SPOT}, "one array named"),
+        ((np.ones((5, 32, 12)),) * 2, "grey image or a batch of vectors"),
         ({"first": SPOT, "second": SPOT, "factors": np.eye(24)}, r"\(24, 2, factors\)"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_what_has_two_readings_is_refused_with_both(data, readings):
     with pytest.raises(UsageError, match=readings):

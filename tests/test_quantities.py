@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter1d
 from scipy.stats import spearmanr
 from sklearn.metrics import mutual_info_score
 from support import full_grid
@@ -98,3 +99,16 @@ def test_the_table_that_encode_writes_can_be_scored(command, tmp_path):
     (tmp_path / "saved.csv").write_text("Codes\n" + text.replace(",", ";").replace(".", ","))
     scores = [workflows.evaluate(codes=name, metrics="mig") for name in ("saved.csv", "codes.npz")]
     assert scores[0]["mig"]["score"] == pytest.approx(scores[1]["mig"]["score"])
+
+
+def test_a_sequences_test_rows_are_no_neighbours_of_its_training_rows(tmp_path):
+    smooth = gaussian_filter1d(np.random.default_rng(0).normal(size=(3000, 7)), 40, axis=0)
+    factors, unrelated = smooth[:, :1], smooth[:, 1:]
+    source = kerasgroup.datasets.load({"frames": unrelated, "factors": factors})
+    np.savez(tmp_path / "a.npz", codes=unrelated, factors=factors, clips=source.clips)
+    shuffled = kerasgroup.evaluate(unrelated, factors, "dci")["dci"]["informativeness"]
+    for scores in (
+        kerasgroup.evaluate(lambda vectors: vectors, source, "dci"),
+        workflows.evaluate(codes=tmp_path / "a.npz", metrics="dci"),
+    ):
+        assert scores["dci"]["informativeness"] < 0.25 < 0.7 < shuffled

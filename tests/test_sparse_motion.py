@@ -173,3 +173,15 @@ def test_slow_the_last_step_loses_no_batch_and_leaves_training_alone():
         return [weight.numpy() for weight in model.trainable_weights]
 
     np.testing.assert_equal(trained(batches[:3], batches[3:]), trained(batches, updates_only=True))
+
+
+def test_a_copy_saved_during_fit_has_its_latents_and_training_is_unchanged(tmp_path):
+    source, codes = sensor_log(300)[0], []
+    vectors = source.observations(np.arange(300))
+    for callbacks in ([], [keras.callbacks.ModelCheckpoint(tmp_path / "{epoch}.keras")]):
+        model = models.SparseMotion(steps=4, seed=0)
+        model.fit(source, batch_size=16, epochs=2, callbacks=callbacks, verbose=0)
+        codes.append(model.encode(vectors))
+    np.testing.assert_allclose(codes[1], codes[0], atol=1e-4)
+    saved = models.load(tmp_path / "2.keras").encode(vectors)
+    np.testing.assert_allclose(saved, codes[0], atol=1e-4)

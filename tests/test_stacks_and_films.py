@@ -122,8 +122,7 @@ def test_sound_that_outlasts_the_picture_is_no_cut(tmp_path):
 @pytest.mark.parametrize("ending", ["mkv", "mp4", "avi"])
 def test_a_hole_in_time_ends_a_clip(ending, tmp_path):
     times = np.arange(24) + 9 * (np.arange(24) >= 10)
-    codec = ("mpeg4", "yuv420p") if ending == "avi" else ("libx264", "yuv444p")
-    assert lengths(write_video(tmp_path / f"a.{ending}", SPOT, times=times, codec=codec)) == [
+    assert lengths(write_video(tmp_path / f"a.{ending}", SPOT, times=times)) == [
         10,
         14,
     ]

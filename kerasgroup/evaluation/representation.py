@@ -14,6 +14,7 @@ from kerasgroup.metrics.validation import Split
 Encode = Callable[[np.ndarray], Any]
 _BATCH_VALUES = 1024 * 64 * 64 * 3
 _MAX_BATCH = 4096
+_STRETCHES = 15
 
 
 class Representation:
@@ -40,8 +41,13 @@ class Representation:
         test_codes: Any = None,
         test_factors: Any = None,
         factor_names: Any = None,
+        clips: Any = None,
     ) -> "Representation":
-        """Codes that were computed elsewhere, with their factors if they have any."""
+        """Codes that were computed elsewhere, with their factors if they have any.
+
+        Args:
+            clips: for rows in the order of time, a label each.
+        """
         test_rows = 0
         if factors is None:
             codes = validation.check_table("codes", codes)
@@ -53,7 +59,7 @@ class Representation:
             codes, factors = (np.concatenate(split[start::2]) for start in (0, 1))
         # Every code is known from the start, so the source is only there for its factors.
         source = ArraySource(
-            np.zeros((len(codes), 1)), factors, factor_names, name="The table of codes"
+            np.zeros((len(codes), 1)), factors, factor_names, name="The table of codes", clips=clips
         )
         representation = cls(lambda _: None, source, test_rows)
         representation._codes, representation._known[:] = codes, True
@@ -118,7 +124,7 @@ class Representation:
     def split(
         self, rng: np.random.Generator, train_size: int, test_size: int, valued: Sequence[int] = ()
     ) -> Split:
-        """Training and test samples. Off a grid, they share no row."""
+        """Training and test samples. Off a grid they share no row, and no stretch of time."""
         if self.grid is not None:
             return Split(
                 *self.sample(rng, train_size, valued), *self.sample(rng, test_size, valued)
@@ -126,5 +132,9 @@ class Representation:
         count = len(self.source)
         rows = np.arange(count) if self._test_rows else rng.permutation(count)
         train, test = np.split(rows, [count - (self._test_rows or min(count // 3, test_size))])
+        if self.source.pairing != "factors" and not self._test_rows:
+            # A frame is nearly a copy of its neighbours, and one half of a pair of the other.
+            is_test = np.arange(count) // 2 * 2 * _STRETCHES // count % 3 == 1
+            train, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
         train, test = rng.permutation(train)[:train_size], rng.permutation(test)[:test_size]
         return Split(*self._labelled(train, valued), *self._labelled(test, valued))

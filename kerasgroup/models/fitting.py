@@ -1,6 +1,9 @@
 """Keras's `fit` and `evaluate`, for pairs in any form and on any number of devices."""
 
+import contextlib
+import functools
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import keras
@@ -20,6 +23,7 @@ class FitsPairs(HoldsData, Autoencoder):
     test_function: Any
     step: keras.Variable
     steps: int | None
+    _finish_fit: Callable[[], None] | None = None
     # Pairs a step, unless the caller says otherwise.
     default_batch_size: ClassVar[int] = 64
     is_paired: ClassVar[bool] = True
@@ -170,10 +174,23 @@ class FitsPairs(HoldsData, Autoencoder):
         kwargs.setdefault("shuffle", isinstance(data, dict | keras.utils.PyDataset))
         if isinstance(data, dict) and batch_size is None:
             batch_size = self.default_batch_size
-        history = super().fit(data, None, batch_size, *args, **kwargs)
-        if sample is not None:
-            self.finish(sample)
+        self._finish_fit = None if sample is None else functools.partial(self.finish, sample)
+        try:
+            history = super().fit(data, None, batch_size, *args, **kwargs)
+            self.finish_early()
+        except KeyboardInterrupt:
+            # On JAX the interrupted step may have taken the weights with it.
+            with contextlib.suppress(Exception):
+                self.finish_early()
+            raise
+        finally:
+            self._finish_fit = None
         return history
+
+    def finish_early(self) -> None:
+        """During `fit`, does the method's last step on the weights so far. Training goes on."""
+        if self._finish_fit is not None:
+            self._finish_fit()
 
     def evaluate(self, x: Any = None, y: Any = None, **kwargs: Any) -> Any:
         # Within `fit`, Keras passes the validation data that was prepared there.

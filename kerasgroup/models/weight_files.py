@@ -1,4 +1,4 @@
-"""`save_weights` and `load_weights` that work between a trained model and a fresh one."""
+"""Saved weights that are usable as they are: by a fresh model, or from the middle of `fit`."""
 
 import json
 import os
@@ -28,7 +28,12 @@ def _learned_from_data(path: str) -> dict[str, Any]:
 class KeepsWeights(FitsPairs):
     """Stores with the weights what the first `fit` decided, without which there are none."""
 
+    def save(self, *args: Any, **kwargs: Any) -> Any:
+        self.finish_early()
+        return super().save(*args, **kwargs)
+
     def save_weights(self, filepath: Any, overwrite: bool = True, **kwargs: Any) -> None:
+        self.finish_early()
         decided = {name: getattr(self, name, None) for name in self.for_sequences}
         decided["preprocessing"] = self.ready().get_config()
         may_be_declined = not overwrite and os.path.exists(filepath)

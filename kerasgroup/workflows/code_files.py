@@ -13,8 +13,7 @@ from kerasgroup.datasets import Source, columns, csv_rows, npz, ordering
 from kerasgroup.errors import UsageError
 
 SUFFIXES = (".npz", ".csv")
-# A file has the first two, four or five.
-_WRITTEN = ("codes", "names", "factors", "factor_names", "factor_labels")
+_WRITTEN = {"codes", "names", "factors", "factor_names", "factor_labels", "clips"}
 _READ = ("codes", "factors", "train_codes", "train_factors", "test_codes", "test_factors")
 _CODE_TITLE = re.compile(r"code_[0-9]+", re.IGNORECASE)
 
@@ -30,9 +29,11 @@ def is_ours(path: Path) -> bool:
             titles = next(csv.reader([stream.readline(1 << 16)]), [])
         return len(titles) > 1 and titles == _header(len(titles) - 1)
     try:
-        return set(npz.headers(path)) in [set(_WRITTEN[:count]) for count in (2, 4, 5)]
+        held = npz.headers(path).keys()
     except UsageError:
         return False
+    has_factors = {"factors", "factor_names"} <= held <= _WRITTEN
+    return held == {"codes", "names"} or (has_factors and {"codes", "names"} <= held)
 
 
 def write(path: Path, codes: np.ndarray, source: Source) -> None:
@@ -45,6 +46,8 @@ def write(path: Path, codes: np.ndarray, source: Source) -> None:
     if source.factor_names:
         factors = source.factor_values(np.arange(len(source)))
         arrays |= {"factors": factors, "factor_names": source.factor_names}
+        if source.clips is not None:
+            arrays["clips"] = source.clips
         if source.class_names:
             labels = [
                 np.take(classes, column.astype(int)) if classes else column.astype(str)
@@ -82,10 +85,10 @@ def read(path: Path) -> tuple[dict[str, Any], list[str]]:
             return _read_table(path, notes), notes
         except UsageError as error:
             raise UsageError(f"Cannot use {path}: {error}") from error
-    held = npz.read_arrays(path, (*_READ, "factor_names"))
+    held = npz.read_arrays(path, (*_READ, "factor_names", "clips"))
     arrays = {key.removeprefix("train_"): array for key, array in held.items()}
     if "codes" not in arrays:
         raise UsageError(f"{path} has no array named `codes` or `train_codes`.")
-    if unused := npz.headers(path).keys() - held.keys() - set(_WRITTEN):
+    if unused := npz.headers(path).keys() - held.keys() - _WRITTEN:
         notes.append(f"Not used: {', '.join(sorted(unused))}.")
     return arrays, notes
