@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, large_files, long_runs, networks
+from benchmarks import commands, large_files, long_runs, networks, tricks
 from benchmarks.harness import Bench
 
 USUAL = {
@@ -17,6 +17,7 @@ USUAL = {
 }
 ON_REQUEST = {
     "large_files": large_files.published_sizes,
+    "tricks": tricks.with_and_without,
     "walks": long_runs.random_walks,
     "paper_runs": long_runs.paper_runs,
 }

@@ -8,8 +8,9 @@ from PIL import Image
 
 from benchmarks import videos
 from benchmarks.harness import Bench, header, row
-from kerasgroup import datasets, environment
-from kerasgroup.study import results, selection
+from kerasgroup import datasets
+from kerasgroup.sweeps import results, selection
+from kerasgroup.utils import environment
 
 _PLAIN_PILLOW = """
 import pathlib, sys, numpy as np

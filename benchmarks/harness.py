@@ -1,7 +1,6 @@
 """Made-up inputs, timed processes, and tables."""
 
 import argparse
-import csv
 import dataclasses
 import json
 import os
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kerasgroup.runs import Run
+from kerasgroup.runs import Run, history
 
 WARM_UP = 10
 # Each shape with the sizes of its grid.
@@ -90,8 +89,7 @@ class Bench:
         ]
         common = [f"--data={data}", f"--out={out}", "--k=1", f"--steps={12 * every}"]
         self.run(sys.executable, "-m", "kerasgroup", "train", *common, *written)
-        with Run(out).history_file.open() as stream:
-            seconds = [float(row["seconds"]) for row in csv.DictReader(stream)]
+        seconds = history.read(Run(out))["seconds"]
         return 1000 * float(np.median(np.diff(seconds[1:]))) / every
 
 

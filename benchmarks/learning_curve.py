@@ -7,14 +7,14 @@ from matplotlib.figure import Figure
 
 import kerasgroup
 from kerasgroup.datasets import Source
-from kerasgroup.training.settings import Settings
+from kerasgroup.training.settings import TrainingSettings
 
 POINTS = 5
 
 
 def curve(source: Source, method: str, preset: str, **given: int) -> list[tuple[float, float]]:
     """(seconds, DCI) along one run. The clock includes compilation, and stops for scoring."""
-    settings = Settings.resolve(
+    settings = TrainingSettings.resolve(
         source, method, preset, backend="tensorflow", sampler="reference", **given
     )
     model, points, seconds = settings.make_model(source), [], 0.0

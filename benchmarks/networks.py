@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import INPUTS, WARM_UP, Bench, header, row
-from kerasgroup.environment import BACKENDS, is_installed
+from kerasgroup.utils.environment import BACKENDS, is_installed
 
 Times = dict[str, dict[str, float]]
 _FIND_DISENT = "import importlib.util as u; print(bool(u.find_spec('disent')))"

@@ -39,13 +39,13 @@ def main(path: str, warm_up: int, steps: int) -> dict[str, float]:
     from kerasgroup import backend
 
     source, times = kerasgroup.datasets.load(path), []
-    model, a_call = kerasgroup.models.AdaGVAE(), 50 if backend.has_accelerator() else 1
+    model, a_call = kerasgroup.models.AdaGVAE(), 50 if backend.active.has_accelerator() else 1
     model.compile(steps_per_execution=a_call)
 
     def note_time(_: int, logs: Any) -> None:
         times.append((float(logs["loss"]), time.perf_counter())[1])
 
-    pairs = kerasgroup.datasets.batches(source, k=1).for_backend(keras.backend.backend())
+    pairs = backend.active.stream(kerasgroup.datasets.batches(source, k=1))
     clock = keras.callbacks.LambdaCallback(on_train_batch_end=note_time)
     model.fit(pairs, steps_per_epoch=warm_up * a_call + steps, callbacks=[clock], verbose=0)
     rows = np.arange(min(len(source), ENCODED_VALUES // source.preprocessing.size))

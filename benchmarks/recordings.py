@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from kerasgroup.datasets import ArraySource, glide
+from kerasgroup.datasets import ArraySource
+from kerasgroup.datasets.synthetic import glide
 
 
 def _sequence(observations: np.ndarray, factors: np.ndarray, names: str) -> ArraySource:

@@ -17,10 +17,11 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks import recordings, videos
 from benchmarks.harness import Bench, row
-from kerasgroup import datasets, files, metrics, workflows
-from kerasgroup.datasets import pace, pair_tables
+from kerasgroup import datasets, metrics, workflows
+from kerasgroup.datasets.pairing import pace, pair_tables
 from kerasgroup.metrics import linear_baselines
 from kerasgroup.runs import Run
+from kerasgroup.utils import files
 
 _SCORED = 10_000
 _TEST_SEED = 99

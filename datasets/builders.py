@@ -13,10 +13,11 @@ from typing import Any, ClassVar
 import numpy as np
 import tensorflow_datasets as tfds
 
-from kerasgroup.datasets import benchmarks, loading, samplers
+from kerasgroup.datasets import benchmarks, loading
 from kerasgroup.datasets.benchmarks import preparation
+from kerasgroup.datasets.pairing import samplers
+from kerasgroup.datasets.pairing.streams import FRESH_STEP
 from kerasgroup.datasets.sources import Source
-from kerasgroup.datasets.streams import FRESH_STEP
 from kerasgroup.errors import UsageError
 
 _BLOCK = 1000
@@ -85,7 +86,8 @@ class _Builder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type
         return benchmarks.prepare(self.data, local or None, data_dir=Path(self.data_dir).parents[2])
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Examples]:
-        source, config = self._source(dl_manager), self.builder_config
+        source = self._source(dl_manager)
+        config = self.builder_config
         self.info.metadata["verified"] = source.is_published or self.data in loading.BUILT_IN
         if not isinstance(config, PairsConfig):
             return {"train": self._generate_examples(source, len(source))}
@@ -118,7 +120,8 @@ def _factors(source: Source, rows: np.ndarray) -> np.ndarray:
 def _pairs(source: Source, config: PairsConfig, step: int) -> dict[str, Any]:
     options: dict[str, Any] = {"k": config.k, "sampler": config.sampler, "seed": config.seed}
     rows = samplers.create(source, batch_size=_BLOCK, **options)(step)
-    first, second = _factors(source, rows.first), _factors(source, rows.second)
+    first = _factors(source, rows.first)
+    second = _factors(source, rows.second)
     return {
         "first": _images(source, rows.first),
         "second": _images(source, rows.second),
@@ -138,10 +141,12 @@ def _define(data: str) -> type[_Builder]:
     names: tuple[str, ...]
     if data in loading.BUILT_IN:
         drawn = loading.BUILT_IN[data]
-        names, channels = drawn.factor_names, drawn.preprocessing.shape[2]
+        names = drawn.factor_names
+        channels = drawn.preprocessing.shape[2]
     else:
         published = benchmarks.BENCHMARKS[data]
-        names, channels = tuple(published.factors), published.channels
+        names = tuple(published.factors)
+        channels = published.channels
         attributes["MANUAL_DOWNLOAD_INSTRUCTIONS"] = preparation.instructions(data)
     attributes |= {"factor_names": names, "channels": channels}
     attributes["BUILDER_CONFIGS"] = _configs(len(names))

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from kerasgroup.datasets import pair_tables
 from kerasgroup.datasets.grid import value_indices
-from kerasgroup.datasets.samplers import PairSampler, TableSampler
+from kerasgroup.datasets.pairing import pair_tables
+from kerasgroup.datasets.pairing.samplers import PairSampler, TableSampler
 from kerasgroup.datasets.sources import Source
-from kerasgroup.preprocessing import WHITE
+from kerasgroup.preprocessing.scaling import WHITE
 
 _SAMPLED_PAIRS = 256
 
@@ -33,7 +33,8 @@ def summary(source: Source, sampler: PairSampler | None = None) -> list[str]:
         span = " to ".join(f"{length:,}" for length in sorted({lengths.min(), lengths.max()}))
         lines.append(f"Clips: {len(lengths):,}, of {span} frames")
     if isinstance(sampler, TableSampler) and source.pairing != "factors":
-        count, weights = len(sampler.table.rows), sampler.table.weights
+        count = len(sampler.table.rows)
+        weights = sampler.table.weights
         lines.append(f"Training pairs: {count:,}")
         if (still := weights < 1).any():
             share = weights[still].sum() / weights.sum()
@@ -57,7 +58,8 @@ def warnings(source: Source, sampler: PairSampler | None = None) -> list[str]:
         table = sampler.table
         rows = table.rows[rng.choice(len(table.rows), _SAMPLED_PAIRS, p=sampler.chances)]
         first, second = (source.preprocessing.scaled(source.observations(h)) for h in rows.T)
-        within, across = np.abs(first - second).mean(), np.abs(first - second[::-1]).mean()
+        within = np.abs(first - second).mean()
+        across = np.abs(first - second[::-1]).mean()
         if pair_tables.largest_changes(source, rows).max() == 0:
             found.append("Nothing changes within the pairs, so there is nothing to learn from.")
         elif within > 0.95 * across:

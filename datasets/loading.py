@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from kerasgroup import pixels, value_range
-from kerasgroup.datasets import arrays, csv_rows, layouts, media
 from kerasgroup.datasets.benchmarks import BENCHMARKS, prepare
-from kerasgroup.datasets.glide import Glide
-from kerasgroup.datasets.rooms import Rooms
+from kerasgroup.datasets.readers import arrays, csv_rows, layouts, media
 from kerasgroup.datasets.sources import ArraySource, Source
-from kerasgroup.datasets.sprites import Sprites
+from kerasgroup.datasets.synthetic.glide import Glide
+from kerasgroup.datasets.synthetic.rooms import Rooms
+from kerasgroup.datasets.synthetic.sprites import Sprites
 from kerasgroup.errors import UsageError
-from kerasgroup.preprocessing import Preprocessing
+from kerasgroup.preprocessing import Preprocessing, pixels, value_range
 
 BUILT_IN = {source.name: source for source in (Rooms, Sprites)}
 NAMES = (*BUILT_IN, *BENCHMARKS)
-_NOTED_OUTSIDE, _REFUSED_OUTSIDE = 0.05, 0.9
+_NOTED_OUTSIDE = 0.05
+_REFUSED_OUTSIDE = 0.9
 
 
 def _is_glide(name: str) -> bool:

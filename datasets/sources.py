@@ -15,7 +15,7 @@ import numpy as np
 from kerasgroup.datasets.grid import FactorGrid, value_indices
 from kerasgroup.datasets.stores import Store, mapping_of, take
 from kerasgroup.errors import UsageError
-from kerasgroup.preprocessing import Preprocessing, chunks
+from kerasgroup.preprocessing.scaling import Preprocessing, chunks
 
 
 class Source(abc.ABC):
@@ -145,7 +145,8 @@ class ArraySource(Source):
         listed: np.ndarray | None = None,
         preprocessing: Preprocessing | None = None,
     ) -> None:
-        self.name, self.listed = name, listed
+        self.name = name
+        self.listed = listed
         self._hold(observations, preprocessing)
         self._factors = self._values = np.empty((len(self), 0), np.int64)
         if factors is not None:
@@ -174,16 +175,15 @@ class ArraySource(Source):
     def _hold(self, observations: np.ndarray | Store, scaling: Preprocessing | None) -> None:
         if isinstance(observations, Store):
             facts = observations.facts
-            self._observations, self._digest = (
-                np.asarray(observations.observations),
-                facts["digest"],
-            )
+            self._observations = np.asarray(observations.observations)
+            self._digest = facts["digest"]
             kind: Literal["binary", "image"] = "binary" if facts["binary"] else "image"
             self.preprocessing = Preprocessing(self._observations.shape[1:], kind)
             if "preprocessing" in facts:
                 self.preprocessing = Preprocessing.from_config(facts["preprocessing"])
         else:
-            self._observations, self._digest = np.asarray(observations), None
+            self._observations = np.asarray(observations)
+            self._digest = None
             self.preprocessing = scaling or Preprocessing.from_data([self._observations])
 
     def _copy(self) -> "ArraySource":
@@ -205,7 +205,8 @@ class ArraySource(Source):
         earlier.preprocessing = dataclasses.replace(self.preprocessing, needs_float64=False)
         earlier.clips = self._given_clips
         if self.listed is not None:
-            earlier.factor_names, earlier.grid = (), None
+            earlier.factor_names = ()
+            earlier.grid = None
             earlier._factors = earlier._values = self._factors[:, :0]
         earlier.notes = ["The data is paired as by the version that started this run."]
         yield earlier

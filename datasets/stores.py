@@ -14,9 +14,9 @@ from typing import IO, Any
 import filelock
 import numpy as np
 
-from kerasgroup import files
 from kerasgroup.errors import UsageError
-from kerasgroup.preprocessing import is_binary
+from kerasgroup.preprocessing.scaling import is_binary
+from kerasgroup.utils import files
 
 FORMAT_VERSION = 1
 MAX_ROWS = 20_000_000
@@ -39,7 +39,10 @@ class Store:
 
 
 def _write_blocks(blocks: Iterable[np.ndarray], stream: IO[bytes], disk: Path) -> dict[str, Any]:
-    count, layout, binary, digest = 0, None, True, hashlib.sha256()
+    count = 0
+    layout = None
+    binary = True
+    digest = hashlib.sha256()
     for block in blocks:
         block = np.ascontiguousarray(block)
         layout = layout or (block.shape[1:], block.dtype.str)
@@ -57,7 +60,8 @@ def _write_blocks(blocks: Iterable[np.ndarray], stream: IO[bytes], disk: Path) -
     if not count or layout is None:
         raise UsageError("There are no observations.")
     stream.flush()
-    shape, dtype = (count, *layout[0]), layout[1]
+    shape = (count, *layout[0])
+    dtype = layout[1]
     return {"shape": shape, "dtype": dtype, "binary": binary, "digest": digest.hexdigest()}
 
 
@@ -109,7 +113,8 @@ def write(folder: Path, blocks: Iterable[np.ndarray]) -> dict[str, Any]:
 
 def rows(folder: Path, facts: dict[str, Any], start: int, count: int) -> np.ndarray:
     """Some of what `write` wrote. Mapped, all that was ever read would count as memory in use."""
-    shape, dtype = facts["shape"][1:], np.dtype(facts["dtype"])
+    shape = facts["shape"][1:]
+    dtype = np.dtype(facts["dtype"])
     size = math.prod(shape)
     offset = start * size * dtype.itemsize
     values = np.fromfile(folder / "observations.bin", dtype, count * size, offset=offset)
@@ -135,15 +140,22 @@ def rewrite(
 def read(folder: Path) -> Store | None:
     """The store in `folder`, or None if there is no whole one."""
     try:
-        version = files.read_json(folder / "store.json", "format_version")["format_version"]
-        if version == FORMAT_VERSION:
-            facts = files.read_json(folder / "store.json", "shape", "dtype", "digest")
-            shape = tuple(facts["shape"])
-            mapped = np.memmap(folder / "observations.bin", facts["dtype"], "r", shape=shape)
-            return Store(mapped, facts, folder)
+        facts = files.read_versioned(
+            folder / "store.json", FORMAT_VERSION, "shape", "dtype", "digest"
+        )
+        mapped = np.memmap(
+            folder / "observations.bin", facts["dtype"], "r", shape=tuple(facts["shape"])
+        )
+    except files.NewerFormat:
+        raise
     except (FileNotFoundError, ValueError):
         return None
-    raise UsageError(f"{folder} has format version {version}. Upgrade kerasgroup.")
+    return Store(mapped, facts, folder)
+
+
+def _replace_folder(staged: Path, folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    staged.rename(folder)
 
 
 def ensure(
@@ -159,17 +171,12 @@ def ensure(
     with filelock.FileLock(folder.with_name(f".{folder.name}.lock")):
         if (store := read(folder)) and is_current(store):
             return store
-        staging = folder.with_name(f"{files.PARTIAL_PREFIX}{folder.name}")
-        shutil.rmtree(staging, ignore_errors=True)
-        try:
-            staging.mkdir()
-            facts = {"format_version": FORMAT_VERSION} | fill(staging)
-            files.write_json(staging / "store.json", facts)
-            files.sync(staging)
-            shutil.rmtree(folder, ignore_errors=True)
-            staging.rename(folder)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
+        files.remove_partial(folder.parent, folder.name)
+        with files.atomic(folder, _replace_folder) as staged:
+            staged.mkdir()
+            files.write_json(
+                staged / "store.json", {"format_version": FORMAT_VERSION} | fill(staged)
+            )
         store = read(folder)
     assert store is not None
     return store

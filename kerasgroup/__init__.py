@@ -7,7 +7,7 @@ use, so the Keras backend can still be chosen afterwards.
 import importlib
 from typing import Any
 
-from kerasgroup import environment
+from kerasgroup.utils import environment
 
 __version__ = "0.1.0"
 
@@ -16,6 +16,7 @@ _SUBPACKAGES = (
     "evaluation",
     "export",
     "layers",
+    "losses",
     "metrics",
     "models",
     "networks",

@@ -4,21 +4,21 @@ from typing import Any
 
 from kerasgroup.errors import UsageError, check_choice
 
-# Each with its module and class in `kerasgroup.models`.
+# Each is also the name of its class's module in `kerasgroup.models`.
 CLASSES = {
-    "ada_gvae": ("adaptive", "AdaGVAE"),
-    "ada_mlvae": ("adaptive", "AdaMLVAE"),
-    "gvae": ("labelled", "GVAE"),
-    "mlvae": ("labelled", "MLVAE"),
-    "sparse_contrastive": ("sparse_contrastive", "SparseContrastive"),
-    "sparse_motion": ("sparse_motion", "SparseMotion"),
-    "slow_vae": ("slow_vae", "SlowVAE"),
-    "beta_vae": ("beta_vae", "BetaVAE"),
-    "annealed_vae": ("annealed_vae", "AnnealedVAE"),
-    "factor_vae": ("factor_vae", "FactorVAE"),
-    "beta_tcvae": ("beta_tcvae", "BetaTCVAE"),
-    "dip_vae_i": ("dip_vae", "DIPVAE"),
-    "dip_vae_ii": ("dip_vae", "DIPVAEII"),
+    "ada_gvae": "AdaGVAE",
+    "ada_mlvae": "AdaMLVAE",
+    "gvae": "GVAE",
+    "mlvae": "MLVAE",
+    "sparse_contrastive": "SparseContrastive",
+    "sparse_motion": "SparseMotion",
+    "slow_vae": "SlowVAE",
+    "beta_vae": "BetaVAE",
+    "annealed_vae": "AnnealedVAE",
+    "factor_vae": "FactorVAE",
+    "beta_tcvae": "BetaTCVAE",
+    "dip_vae_i": "DIPVAE",
+    "dip_vae_ii": "DIPVAEII",
 }
 DEFAULT = "ada_gvae"
 DEFAULT_FOR_SEQUENCES = "sparse_motion"
@@ -31,9 +31,10 @@ def name_of(method: Any) -> str:
         return method
     if not isinstance(method, type):
         raise UsageError(f"A method is a name, module:Class or a class; got {method!r}.")
-    module, name = method.__module__, method.__qualname__
-    for known, (own_module, own_name) in CLASSES.items():
-        if (module, name) == (f"kerasgroup.models.{own_module}", own_name):
+    module = method.__module__
+    name = method.__qualname__
+    for known, own_name in CLASSES.items():
+        if (module, name) == (f"kerasgroup.models.{known}", own_name):
             return known
     if module == "__main__" or "." in name:
         raise UsageError(

@@ -7,6 +7,7 @@ import keras
 from keras import ops
 
 from kerasgroup.backend import Tensor
+from kerasgroup.backend.keras_internals import SelectiveMuon
 from kerasgroup.errors import UsageError
 
 _NARROWEST_MATRIX = 32
@@ -15,13 +16,13 @@ _FINAL_SHARE = 0.01
 
 
 @keras.saving.register_keras_serializable("kerasgroup")
-class KernelMuon(keras.optimizers.Muon):
+class KernelMuon(SelectiveMuon):
     """Keras's Muon, extended from dense kernels to convolution kernels.
 
     Biases, and the narrow matrices at a network's two ends, get Adam.
     """
 
-    def _should_use_adamw(self, variable: Any) -> bool:
+    def takes_adam(self, variable: keras.Variable) -> bool:
         columns = variable.shape[-1] if len(variable.shape) > 1 else 0
         return min(math.prod(variable.shape[:-1]), columns) < _NARROWEST_MATRIX
 
@@ -35,7 +36,8 @@ class Trapezoid(keras.optimizers.schedules.LearningRateSchedule):
     """A short warm-up, a plateau, then a fall to 1% over the last third of `steps`, if given."""
 
     def __init__(self, peak: float, steps: int | None) -> None:
-        self.peak, self.steps = peak, steps
+        self.peak = peak
+        self.steps = steps
 
     def __call__(self, step: Tensor) -> Tensor:
         step = ops.cast(step, "float32")

@@ -9,8 +9,9 @@ from typing import Any
 
 from absl import flags
 
-from kerasgroup import environment, methods
+from kerasgroup import methods
 from kerasgroup.errors import UsageError
+from kerasgroup.utils import environment
 
 DATA_HELP = (
     "rooms, sprites, glide; a benchmark (dsprites, cars3d, smallnorb, shapes3d, mpi3d_toy, "

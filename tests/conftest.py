@@ -57,3 +57,11 @@ def command(monkeypatch, capsys, tmp_path, finished_run, grid_file):
         return capsys.readouterr().out
 
     return run
+
+
+@pytest.fixture
+def unpublished(monkeypatch):
+    """`train` leaves out the export and the page, which take longer than a tiny run."""
+    from kerasgroup.workflows import training
+
+    monkeypatch.setattr(training, "_publish", lambda *_: None)

@@ -1,5 +1,6 @@
 """The objectives in float64 PyTorch, written from the paper's formulas and sharing no code."""
 
+import itertools
 import math
 
 import torch
@@ -120,3 +121,31 @@ def baseline(method, networks, halves, noises, order, beta=1.0, gamma=10.0, **se
     gradients = [*torch.autograd.grad(loss, networks[0] + networks[1]), *of_judge]
     values = {name: value.item() for name, value in (losses | {"loss": loss}).items()}
     return values, [gradient.numpy() for gradient in gradients]
+
+
+def contrastive_terms(first, second, weights, tolerance, alike=()):
+    """InfoNCE, the dependence of codes and their redundancy, one comparison at a time."""
+    codes, pairs = torch.cat([first, second]), len(first)
+    rows = range(2 * pairs)
+
+    def agree(a, b):
+        return (1 + (tolerance - (codes[a] - codes[b]).abs()).exp()).log()
+
+    def correlations(samples, floor):
+        covariance = torch.cov(torch.stack(samples).T, correction=0)
+        scales = (covariance.diagonal() + floor).sqrt()
+        return covariance / torch.outer(scales, scales)
+
+    info_nce = 0
+    for a in rows:
+        answers = [weights @ agree(a, b) for b in rows if b != a and {a, b} not in alike]
+        right = weights @ agree(a, (a + pairs) % (2 * pairs))
+        info_nce += (torch.stack(answers).logsumexp(0) - right) / len(rows)
+    unrelated = [(a, b) for a in rows for b in rows if (a - b) % pairs and {a, b} not in alike]
+    apart = correlations([agree(a, b) for a, b in unrelated], 1e-3)
+    within = correlations([agree(a, a + pairs).detach() for a in range(pairs)], 1e-6)
+    dependence = redundancy = 0
+    for i, j in itertools.combinations(range(first.shape[1]), 2):
+        dependence += apart[i, j] ** 2
+        redundancy += within[i, j].relu() ** 4 * weights[i] * weights[j]
+    return info_nce, dependence, redundancy

@@ -63,10 +63,9 @@ def outcome(scope, method, steps_per_execution=1, data=None, encoder=lambda: Non
 def error(scope, method, **case):
     one = outcome(contextlib.nullcontext, method, **case | {"steps_per_execution": 1})
     two = outcome(scope, method, **case)
-    return max(
-        float(np.linalg.norm(np.subtract(a, b)) / np.linalg.norm(a))
-        for a, b in zip(one, two, strict=True)
-    )
+    pairs = zip(one, two, strict=True)
+    # NumPy's max, since Python's would pass over a NaN.
+    return np.max([np.linalg.norm(np.subtract(a, b)) / (np.linalg.norm(a) or 1) for a, b in pairs])
 
 
 def ragged_cases(scope):
@@ -88,18 +87,18 @@ def ragged_cases(scope):
 
 def main(mode):
     from kerasgroup import backend
-    from kerasgroup.training import devices
 
-    scope = devices.choose(None if mode == "workers" else 2).scope
+    scope = backend.active.devices(None if mode == "workers" else 2).scope
     errors = {
         method: error(scope, method, steps_per_execution=2) for method in kerasgroup.models.METHODS
     }
     errors["normalised"] = error(scope, "ada_gvae", encoder=normalised_encoder)
     if mode == "devices":
         errors |= ragged_cases(scope)
-    backend._share = lambda loss: loss
+    if tensorflow := sys.modules.get("kerasgroup.backend.tensorflow"):
+        tensorflow._share = lambda loss: loss
     return errors | {"unscaled": error(scope, "ada_gvae")}
 
 
 if __name__ == "__main__":
-    print(json.dumps(main(sys.argv[1])))
+    print(json.dumps(main(sys.argv[1]), default=float))

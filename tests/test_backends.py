@@ -22,7 +22,7 @@ def test_layers_and_objectives(backend):
         "test_baselines.py",
         "test_kernels.py",
     )
-    arguments = ["-q", "-p", "no:cacheprovider", "-k", "not slow", *files]
+    arguments = ["-q", "-p", "no:cacheprovider", "-m", "not one_backend", *files]
     assert " passed" in python("-m", "pytest", *arguments, backend=backend, cwd=TESTS)
 
 

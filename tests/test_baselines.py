@@ -8,8 +8,9 @@ import torch
 from keras import ops
 from test_objective import weights_in_oracle_order
 
-from kerasgroup import models
+from kerasgroup import backend, models
 from kerasgroup.errors import MAX_SEED
+from kerasgroup.losses import penalties
 from kerasgroup.preprocessing import Preprocessing
 
 SETTINGS = {
@@ -44,8 +45,13 @@ def test_losses_and_gradients_match_the_oracle(method, monkeypatch):
         return [*weights_in_oracle_order(model), *(judge.get_weights() for judge in judges)]
 
     before, replay = weights(), keras.random.SeedGenerator(1)
-    noises = [ops.convert_to_numpy(keras.random.normal((6, 5), seed=replay)) for _ in range(2)]
-    keys = keras.random.uniform((6, 5), seed=keras.random.SeedGenerator(MAX_SEED - 1))
+    noises = [
+        ops.convert_to_numpy(keras.random.normal((6, 5), seed=backend.active.next_seed(replay)))
+        for _ in range(2)
+    ]
+    keys = keras.random.uniform(
+        (6, 5), seed=backend.active.next_seed(keras.random.SeedGenerator(MAX_SEED - 1))
+    )
     order = ops.convert_to_numpy(keys).argsort(axis=0)
     losses, gradients = oracle.baseline(method, before, halves, noises, order, **SETTINGS[method])
 
@@ -59,7 +65,7 @@ def test_losses_and_gradients_match_the_oracle(method, monkeypatch):
 def test_slow_vaes_closed_form_is_the_expectation_under_sampling():
     draws = torch.distributions.Normal(0.7, 0.5).icdf(torch.linspace(1e-6, 1 - 1e-6, 200_000))
     expected = -torch.distributions.Laplace(0.0, 1 / 6).log_prob(draws).mean().item()
-    found = models.SlowVAE()._cross_entropy(ops.array(0.7), ops.log(ops.array(0.25)))
+    found = penalties.laplace_cross_entropy((ops.array(0.7), ops.log(ops.array(0.25))), 6.0)
     assert float(found) == pytest.approx(expected, rel=1e-3)
 
 

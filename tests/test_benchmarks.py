@@ -16,8 +16,9 @@ import tensorflow_datasets as tfds
 from support import everything, full_grid, real_data
 
 from kerasgroup import datasets, models
-from kerasgroup.datasets import builders, loading, samplers, stores
-from kerasgroup.datasets.benchmarks import BENCHMARKS, catalogue, downloads
+from kerasgroup.datasets import builders, loading, stores
+from kerasgroup.datasets.benchmarks import BENCHMARKS, definitions, downloads
+from kerasgroup.datasets.pairing import samplers
 from kerasgroup.errors import UsageError
 
 DOWNLOADED = [name for name in BENCHMARKS if name != "mpi3d_complex"]
@@ -141,13 +142,13 @@ def test_smallnorbs_toy_is_kept_in_the_paper_and_redrawn_in_its_code():
 
 def test_the_test_files_have_smallnorbs_published_layout():
     content = publishers.norb_bytes(np.arange(24_300, dtype="<i4") % 5)
-    assert hashlib.sha256(content).hexdigest() == catalogue._NORB_SHA256["training", "cat"][1]
+    assert hashlib.sha256(content).hexdigest() == definitions._NORB_SHA256["training", "cat"][1]
 
 
 def test_a_git_checksum_is_gits(tmp_path):
     (path := tmp_path / "file").write_text("content")
     blob = subprocess.check_output(["git", "hash-object", path], text=True).strip()
-    assert downloads.matches(path, catalogue.File("file", None, ("md5:0", f"git:{blob}")))
+    assert downloads.matches(path, definitions.File("file", None, ("md5:0", f"git:{blob}")))
 
 
 def test_genuine_cars_equal_the_reference_pixel_for_pixel():

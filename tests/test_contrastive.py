@@ -1,77 +1,91 @@
-"""SparseContrastive and its parts. Those not named slow run on every backend."""
+"""SparseContrastive and its parts. Those not marked run on every backend."""
 
-import itertools
 import runpy
 
 import keras
 import numpy as np
+import oracle
 import pytest
-from scipy.special import logsumexp
+import torch
 from support import TESTS, factor_source, small_grid
 
 import kerasgroup
-from kerasgroup import datasets, models, networks, optimizers
-from kerasgroup.inference import infer
+from kerasgroup import backend, datasets, models, networks, optimizers
 from kerasgroup.layers import AmplitudeSpectrum, EdgeStrength
-from kerasgroup.models import contrast, frame_noise
+from kerasgroup.losses import contrastive
+from kerasgroup.models import frame_noise
 from kerasgroup.preprocessing import Preprocessing
 
+UNSCALED = Preprocessing((3,), "vector", (0,) * 3, (1,) * 3)
 
-def oracle(first, second, weights, tolerance, is_pruning, alike=()):
-    """The objective in float64, one comparison at a time."""
-    codes, pairs, latents = np.concatenate([first, second]), len(first), first.shape[1]
 
-    def agree(a, b):
-        return np.log1p(np.exp(tolerance - np.abs(codes[a] - codes[b])))
+def pairs_of_vectors():
+    first, second = np.random.default_rng(0).normal(0, 2, (2, 8, 3)).astype(np.float32)
+    second[:3] = first[:3] + 0.1
+    return first, second
 
-    def correlations(samples, floor):
-        covariance = np.cov(np.transpose(samples), bias=True)
-        scales = np.sqrt(np.diag(covariance) + floor)
-        return covariance / np.outer(scales, scales)
 
-    weights = weights if is_pruning else np.ones(latents)
-    rows = range(2 * pairs)
-    contrastive = np.mean(
-        [
-            logsumexp([weights @ agree(a, b) for b in rows if b != a and {a, b} not in alike])
-            - weights @ agree(a, (a + pairs) % (2 * pairs))
-            for a in rows
-        ]
+def linear(name):
+    matrix = np.random.default_rng(len(name)).normal(size=(3, 3))
+    return keras.layers.Dense(
+        3, use_bias=False, kernel_initializer=keras.initializers.Constant(matrix), name=name
     )
-    unrelated = [(a, b) for a in rows for b in rows if (a - b) % pairs and {a, b} not in alike]
-    apart = correlations([agree(a, b) for a, b in unrelated], 1e-3)
-    within = correlations([agree(a, a + pairs) for a in range(pairs)], 1e-6)
-    penalty = is_pruning * 0.5 * 0.01 * weights.sum()
-    for i, j in itertools.combinations(range(latents), 2):
-        penalty += (not is_pruning) * 2 * apart[i, j] ** 2
-        penalty += is_pruning * 0.5 * max(within[i, j], 0) ** 4 * weights[i] * weights[j]
-    return contrastive, penalty
 
 
-@pytest.mark.parametrize("step", [0, 90])
-def test_the_objective_matches_the_oracle(step):
-    rng = np.random.default_rng(0)
-    first, second = rng.normal(0, 2, (2, 8, 3)).astype(np.float32)
-    second[:3] = first[:3]
-    unscaled = Preprocessing((3,), "vector", (0,) * 3, (1,) * 3)
+@pytest.mark.parametrize(("step", "tolerance"), [(0, 10), (30, 5.75), (50, 35 / 12), (90, 1.5)])
+def test_the_objective_and_its_gradients_match_the_oracle(step, tolerance):
+    encoder = keras.Sequential([keras.Input((3,)), linear("mean")])
+    options = {"independence": 2.0, "pruning": 0.5, "steps": 100}
     model = models.SparseContrastive(
-        latent_dim=3,
-        encoder=keras.Sequential([keras.Input((3,)), keras.layers.Identity()]),
-        preprocessing=unscaled,
-        independence=2.0,
-        pruning=0.5,
-        steps=100,
+        latent_dim=3, encoder=encoder, preprocessing=UNSCALED, **options
+    )
+    model.compile(keras.optimizers.SGD(1.0))
+    model.ready()
+    model.step.assign(step)
+    before = [encoder.get_weights()[0], np.log([1.5, 0.5, 1.0]) / 5]
+    model.encoder.set_weights(before)
+    logs = model.fit(pairs_of_vectors(), shuffle=False, verbose=0).history
+    matrix, gate = (torch.tensor(each, dtype=torch.float64, requires_grad=True) for each in before)
+    codes = [torch.tensor(half, dtype=torch.float64) @ matrix for half in pairs_of_vectors()]
+    weights = (5 * gate).exp() if step >= 50 else torch.ones(3, dtype=torch.float64)
+    info_nce, dependence, redundancy = oracle.contrastive_terms(*codes, weights, tolerance)
+    penalty = 0.5 * (redundancy + 0.01 * weights.sum()) if step >= 50 else 2 * dependence
+    assert logs["contrastive_loss"][0] == pytest.approx(info_nce.item(), rel=1e-5)
+    rest = logs["loss"][0] - logs["reconstruction_loss"][0] / 3
+    assert rest == pytest.approx((info_nce + penalty).item(), rel=1e-4)
+    gradients = torch.autograd.grad(info_nce + penalty, [matrix, gate], materialize_grads=True)
+    for old, new, gradient in zip(before, model.encoder.get_weights(), gradients, strict=True):
+        np.testing.assert_allclose(old - new, gradient, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize(("step", "tolerance"), [(0, 10), (3, 5.75), (9, 1.5), (10, None)])
+def test_the_contrastive_start_matches_the_oracle_until_it_ends(step, tolerance):
+    inputs = keras.Input((3,))
+    encoder = keras.Model(inputs, [linear("mean")(inputs), inputs * 0])
+    model = models.AdaGVAE(
+        latent_dim=3, encoder=encoder, preprocessing=UNSCALED, contrastive_steps=10
     )
     model.ready()
     model.step.assign(step)
-    weights = np.array([1.5, 0.5, 1.0])
-    model.encoder.set_weights([np.log(weights) / 5])
-    logs = model.fit((first, second), shuffle=False, verbose=0).history
-    tolerance = contrast.TOLERANCE if step else contrast.FIRST_TOLERANCE
-    contrastive, penalty = oracle(first, second, weights, tolerance, is_pruning=step > 0)
-    assert logs["contrastive_loss"][0] == pytest.approx(contrastive, rel=1e-5)
-    rest = logs["loss"][0] - logs["reconstruction_loss"][0] / 3
-    assert rest == pytest.approx(contrastive + penalty, rel=1e-4)
+    batch = dict(zip(("first", "second"), pairs_of_vectors(), strict=True))
+    losses = backend.active.infer(lambda halves: model(halves, training=True), batch)
+    expected = 0
+    if tolerance:
+        codes = [
+            5 * torch.tensor(model.encode(half), dtype=torch.float64) for half in batch.values()
+        ]
+        info_nce, dependence, _ = oracle.contrastive_terms(
+            *codes, torch.ones(3).double(), tolerance
+        )
+        expected = 3 * (info_nce + 3 * dependence).item()
+    assert losses["loss"] + losses["elbo"] == pytest.approx(expected, rel=1e-4, abs=1e-3)
+
+
+def test_the_rate_warms_up_holds_and_falls_to_a_hundredth():
+    shares = {0: 1 / 50, 24: 0.5, 49: 1, 600: 1, 750: 0.5, 870: 0.1, 899: 0.01, 2000: 0.01}
+    found = [float(optimizers.Trapezoid(2.0, 900)(step)) for step in shares]
+    assert found == pytest.approx([2 * share for share in shares.values()], rel=1e-4)
+    assert float(optimizers.Trapezoid(2.0, None)(10**6)) == 2
 
 
 def test_a_frames_copy_is_no_wrong_answer():
@@ -81,11 +95,12 @@ def test_a_frames_copy_is_no_wrong_answer():
     def terms(halves):
         everyone = keras.ops.concatenate(halves)
         alike = frame_noise.look_alikes(everyone, everyone, 0.3)
-        return contrast.partner_terms(*halves, keras.ops.ones(30), 1.5, alike)
+        return contrastive.info_nce_and_dependence(*halves, keras.ops.ones(30), 1.5, alike)
 
-    contrastive, dependence = infer(terms, [first, second])
-    expected = oracle(first, second, None, 1.5, is_pruning=False, alike=[{0, 1}, {3, 6}])
-    assert (contrastive, 2 * dependence) == pytest.approx(expected, rel=1e-4)
+    halves = (torch.tensor(half, dtype=torch.float64) for half in (first, second))
+    expected = oracle.contrastive_terms(*halves, torch.ones(30).double(), 1.5, [{0, 1}, {3, 6}])
+    found = backend.active.infer(terms, [first, second])
+    np.testing.assert_allclose(found, expected[:2], rtol=1e-4)
 
 
 @pytest.mark.parametrize(("noise", "strength"), [(0, 0), (1, 1)])
@@ -95,11 +110,14 @@ def test_only_noisy_frames_get_noise(noise, strength):
     source = datasets.load(images + noise * rng.integers(4, size=images.shape, dtype=np.uint8))
     layer = frame_noise.FrameNoise((8, 8, 3), seed=0)
     layer.adapt(source.preprocessing, datasets.batches(source).sample())
-    added = infer(lambda zeros: layer(zeros, training=True), np.zeros((4, 8, 8, 3), np.float32))
+    added = backend.active.infer(
+        lambda zeros: layer(zeros, training=True), np.zeros((4, 8, 8, 3), np.float32)
+    )
     assert layer.strength.numpy() == strength and added.any() == bool(strength)
 
 
-def test_slow_a_flicker_is_no_signal():
+@pytest.mark.one_backend
+def test_a_flicker_is_no_signal():
     rng = np.random.default_rng(0)
     frames = np.full((600, 8, 8, 1), 100.0) + rng.normal(0, 0.5, (600, 1, 8, 1)).cumsum(0) / 3
     places = np.repeat(rng.permutation(60) % 6, 10)
@@ -124,7 +142,7 @@ def test_the_spectrum_is_numpys_and_ignores_position(shape):
     kept = amplitudes[:, np.arange(-down, down + 1), :11].transpose(0, 2, 1).reshape(2, -1)
     for moved in (images, np.roll(images, (3, 7), (1, 2))):
         np.testing.assert_allclose(
-            infer(AmplitudeSpectrum(), moved), np.log1p(1000 * kept), atol=2e-3
+            backend.active.infer(AmplitudeSpectrum(), moved), np.log1p(1000 * kept), atol=2e-3
         )
 
 
@@ -133,7 +151,9 @@ def test_edges_outline_a_square_in_any_colour():
     images[0, 2:4, 2:4], images[1, 2:4, 2:4] = (1, 0, 0), (0, 0, 1)
     corner, side = np.tanh(4 / 3), np.tanh(8 / 3)
     outline = np.pad([[corner, side, corner], [side, 0, side], [corner, side, corner]], 1)
-    np.testing.assert_allclose(infer(EdgeStrength(), images)[..., 0], [outline] * 2, atol=1e-6)
+    np.testing.assert_allclose(
+        backend.active.infer(EdgeStrength(), images)[..., 0], [outline] * 2, atol=1e-6
+    )
 
 
 def test_muon_orthogonalises_convolution_kernels_and_leaves_biases_to_adam():
@@ -148,7 +168,8 @@ def test_muon_orthogonalises_convolution_kernels_and_leaves_biases_to_adam():
     np.testing.assert_allclose(bias.numpy(), -0.1 * np.sign(gradients[1]), rtol=1e-3)
 
 
-def test_slow_factors_are_found_and_spare_codes_switch_off():
+@pytest.mark.one_backend
+def test_factors_are_found_and_spare_codes_switch_off():
     source = factor_source(6, 6, 6)
     mixing = np.random.default_rng(0).normal(size=(3, 12))
     rows = np.arange(len(source))
@@ -165,7 +186,8 @@ def test_slow_factors_are_found_and_spare_codes_switch_off():
     assert 1 <= np.median(one.counts) < np.median(every.counts) == len(active)
 
 
-def test_slow_the_decoder_never_moves_the_encoder():
+@pytest.mark.one_backend
+def test_the_decoder_never_moves_the_encoder():
     images, _ = small_grid()
     trained = []
     for seed in (1, 2):
@@ -176,7 +198,8 @@ def test_slow_the_decoder_never_moves_the_encoder():
     np.testing.assert_equal(*trained)
 
 
-def test_slow_theorem_one():
+@pytest.mark.one_backend
+def test_theorem_one():
     example = runpy.run_path(str(TESTS.parent / "examples" / "identifiability.py"))
     paired, *unpaired = example["run"](epochs=2, seed=0).values()
     assert paired.min() > 0.97
@@ -190,7 +213,8 @@ def test_a_change_can_be_judged_by_each_codes_usual_one():
     model = models.SparseContrastive(relative_changes=True, latent_dim=4, steps=8, seed=0)
     model.fit((first, second), verbose=0)
     assert (model.mean_square_change.numpy() < 1).all()
-    moves = np.abs(model.encode(first) - model.encode(second))
-    model.mean_square_change.assign((moves**2).mean(axis=0))
-    expected = moves > np.sqrt((moves**2).mean(axis=0)) / 2
-    assert expected.any() and np.mean(model.changed(first, second).mask == expected) > 0.999
+    # Usual changes of 2, 0.2 and 20 give thresholds of 1, 0.1 and, at most, 1.5.
+    model.mean_square_change.assign([4, 0.04, 400, 400])
+    moves = {"mean": np.float32([[1.1, 0.11, 1.6, 1.4], [0.9, 0.09, -9, 0]])}
+    found = backend.active.infer(lambda own: model.changed_mask(own, {"mean": 0}), moves)
+    assert found.astype(int).tolist() == [[1, 1, 1, 0], [0, 0, 1, 0]]

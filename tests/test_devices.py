@@ -21,7 +21,7 @@ def check_errors(printed):
     errors = json.loads(printed.splitlines()[-1])
     unscaled = errors.pop("unscaled")
     assert set(models.METHODS) < set(errors)
-    assert max(errors.values()) < 1e-4, errors
+    assert np.max(list(errors.values())) < 1e-4, errors
     return unscaled
 
 

@@ -13,11 +13,11 @@ import pytest
 import tensorflow as tf
 from support import SPOT, TESTS, python, small_source, without
 
-from kerasgroup import datasets, models, workflows
+from kerasgroup import backend, datasets, models, workflows
 from kerasgroup.errors import UsageError
 from kerasgroup.runs import Run
-from kerasgroup.study import pools
-from kerasgroup.training import devices, engines, session, settings
+from kerasgroup.sweeps import pools
+from kerasgroup.training import session
 
 SOURCE = small_source()
 SPY_ON_MALLOPT = """
@@ -111,7 +111,7 @@ class Own(kerasgroup.models.AdaGVAE):
     script = """
 import kerasgroup, tensorflow as tf
 from kerasgroup.training import loop
-kerasgroup.environment.usable_cores = lambda: 2
+kerasgroup.utils.environment.usable_cores = lambda: 2
 loop.fit = lambda *_: exit(print(tf.config.threading.get_intra_op_parallelism_threads()))
 kerasgroup.workflows.train("sprites", "{0}", method="{0}", owns_process=True)
 """
@@ -120,14 +120,14 @@ kerasgroup.workflows.train("sprites", "{0}", method="{0}", owns_process=True)
 
 
 def test_a_sweeps_worker_keeps_one_copy_of_the_data(tmp_path):
-    worker, tables = engines.Engines(), []
+    worker, tables = session.Trainer(), []
     gc.disable()
     try:
         for beta in (1, 2):
-            given = {"backend": "tensorflow", "beta": beta, "steps": 1, "data_on_device": True}
-            chosen = settings.Settings.resolve(SOURCE, "gvae", None, **given)
-            with (own := session.Session(Run(tmp_path / str(beta)), chosen, SOURCE)).opened():
-                tables.append(weakref.ref(worker.train([own])[0]._resident.table.value))
+            given = {"beta": beta, "steps": 1, "data_on_device": True}
+            own = session.Session(Run(tmp_path / str(beta)), SOURCE, "gvae", None, given)
+            with worker.completed([own]) as finished:
+                tables.append(weakref.ref(finished[0].resident.variables[0].value))
         assert [table() is not None for table in tables] == [False, True]
     finally:
         gc.enable()
@@ -136,7 +136,7 @@ def test_a_sweeps_worker_keeps_one_copy_of_the_data(tmp_path):
 def test_pytorch_seeds_are_unrelated_and_reasoning_keeps_to_its_device():
     script = """
 import kerasgroup, keras, numpy as np, torch
-from kerasgroup.evaluation.wren import Configuration, WReN
+from kerasgroup.evaluation.reasoning.wren import Configuration, WReN
 zeros = torch.zeros(1, 50)
 layers = [kerasgroup.layers.GaussianSampling(seed) for seed in range(4)]
 print(len({float(layer((zeros, zeros)).sum()) for layer in layers for _ in range(4)}))
@@ -150,7 +150,7 @@ def test_one_device_of_tensorflow_hides_the_other_gpus(monkeypatch):
     visible = []
     monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: ["first", "second"])
     monkeypatch.setattr(tf.config, "set_visible_devices", lambda gpus, kind: visible.extend(gpus))
-    assert devices.choose(1).names == ("GPU:0",)
+    assert backend.active.devices(1).names == ["GPU:0"]
     assert visible == ["first"]
 
 

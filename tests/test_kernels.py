@@ -4,9 +4,11 @@ import keras
 import numpy as np
 import pytest
 
-from kerasgroup import environment, models
-from kerasgroup.networks import architectures, lanes
+from kerasgroup import models
+from kerasgroup.backend.cpu import micro_batches
+from kerasgroup.networks import architectures
 from kerasgroup.preprocessing import Preprocessing
+from kerasgroup.utils import environment
 
 
 def update_and_codes(images):
@@ -19,7 +21,7 @@ def update_and_codes(images):
 
 
 @pytest.mark.parametrize("shape", [(32, 40, 1), (34, 31, 3)])
-def test_kernels_and_lanes_change_no_number(shape, monkeypatch):
+def test_kernels_and_micro_batches_change_no_number(shape, monkeypatch):
     images = np.random.default_rng(0).integers(256, size=(2, 4, *shape), dtype=np.uint8)
     monkeypatch.setattr(environment, "usable_cores", lambda: 4)
     ours = update_and_codes(images)
@@ -29,11 +31,18 @@ def test_kernels_and_lanes_change_no_number(shape, monkeypatch):
         assert np.linalg.norm(found - expected) <= 1e-3 * np.linalg.norm(expected)
 
 
-def test_a_network_that_mixes_rows_gets_the_whole_batch():
+def test_a_network_that_mixes_rows_gets_the_whole_batch(monkeypatch):
+    monkeypatch.setattr(environment, "usable_cores", lambda: 4)
     inputs = keras.Input((32, 32, 3))
     own = architectures.encoder((32, 32, 3), 10, "paper", 0)
     encoder = keras.Model(inputs, own(keras.layers.BatchNormalization()(inputs)))
-    assert lanes.count(models.AdaGVAE(preprocessing=Preprocessing((32, 32, 3))), encoder) == 1
+    model = models.SparseContrastive(preprocessing=Preprocessing((32, 32, 3)))
+    model.ready()
+    assert micro_batches.count(model, encoder) == 1
+    parts = 4 if keras.backend.backend() == "tensorflow" else 1
+    assert {micro_batches.count(model, each) for each in (own, model.encoder, model.decoder)} == {
+        parts
+    }
 
 
 def test_compiled_encoding_follows_the_weights_for_any_batch():

@@ -5,17 +5,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from keras import ops
 
-from kerasgroup import gaussians
+from kerasgroup import backend
 from kerasgroup.errors import UsageError
-from kerasgroup.inference import infer
 from kerasgroup.layers import AdaptiveGroupAverage, GaussianSampling, KnownGroupAverage
+from kerasgroup.losses import gaussians
 
 FIRST = (np.float32([[0, 1, -1, 0.5]]), np.float32([[0, -1, -2, 0]]))
 SECOND = (np.float32([[0.1, -1, -0.5, 2.5]]), np.float32([[0, -1, -1, -0.5]]))
 
 
 def call(function, *arguments):
-    return infer(lambda tensors: function(*tensors), arguments)
+    return backend.active.infer(lambda tensors: function(*tensors), arguments)
 
 
 def test_divergences_of_the_worked_example():

@@ -82,7 +82,8 @@ def test_every_layout_of_a_batch_gives_the_same_loss():
 
 @pytest.mark.parametrize("method", models.METHODS)
 def test_fit_learns_and_the_saved_model_goes_on(method, tmp_path):
-    model = models.create(method, seed=0, learning_rate=2e-3, architecture="paper")
+    chosen = {"seed": 3, "learning_rate": 2e-3, "architecture": "paper", "latent_dim": 9}
+    model = models.create(method, **chosen)
     model.compile()
     stream = datasets.pairs(small_source(), batch_size=16)
     history = model.fit(
@@ -93,7 +94,9 @@ def test_fit_learns_and_the_saved_model_goes_on(method, tmp_path):
     assert losses[-1] < losses[0]
     model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
-    assert loaded.get_config().keys() == model.get_config().keys()
+    assert type(loaded) is type(model)
+    assert {name: getattr(loaded, name) for name in chosen} == chosen
+    assert loaded.preprocessing == small_source().preprocessing
     np.testing.assert_array_equal(loaded.encode(IMAGES), model.encode(IMAGES))
     np.testing.assert_allclose(loaded.predict(IMAGES, verbose=0), model.encode(IMAGES), atol=1e-4)
     assert (int(loaded.step.numpy()), int(loaded.optimizer.iterations.numpy())) == (90, 90)
@@ -176,7 +179,6 @@ def test_own_networks_train_with_their_regularisers(tmp_path):
         (models.AdaGVAE, FIRST, "Expected pairs"),
         (models.AdaGVAE, (FIRST, SECOND[:4]), "one length"),
         (models.AdaGVAE, (FIRST, np.arange(8)), "Expected a batch of shape"),
-        (models.AdaGVAE, (FIRST * np.nan, SECOND), "NaN"),
         (models.AdaGVAE, (FIRST * np.nan, SECOND), "NaN"),
         (models.GVAE, (FIRST, SECOND), "changed_index is missing"),
         (models.GVAE, (FIRST, SECOND, np.arange(8) + 3), "below latent_dim"),

@@ -6,7 +6,7 @@ import oracle
 import pytest
 from keras import ops
 
-from kerasgroup import models
+from kerasgroup import backend, models
 from kerasgroup.preprocessing import Preprocessing
 
 
@@ -41,7 +41,10 @@ def test_losses_and_gradients_match_the_oracle(method, preset, averaging):
         network.set_weights([w + rng.normal(0, 0.04, w.shape) for w in network.get_weights()])
     encoder, decoder = weights_in_oracle_order(model)
     replay = keras.random.SeedGenerator(1)
-    noises = [ops.convert_to_numpy(keras.random.normal((6, 5), seed=replay)) for _ in range(2)]
+    noises = [
+        ops.convert_to_numpy(keras.random.normal((6, 5), seed=backend.active.next_seed(replay)))
+        for _ in range(2)
+    ]
     losses, gradients = oracle.paired_elbo(
         encoder, decoder, batch, noises, averaging=averaging, adaptive="ada" in method, beta=4.0
     )

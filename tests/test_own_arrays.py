@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from support import everything, full_grid, small_grid
 
 from kerasgroup import datasets, workflows
-from kerasgroup.datasets import description, samplers, stores
+from kerasgroup.datasets import description, stores
+from kerasgroup.datasets.pairing import samplers
 from kerasgroup.errors import UsageError
 
 IMAGES, FACTORS = small_grid()

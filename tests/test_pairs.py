@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import factor_source, small_source
 
 from kerasgroup import datasets
-from kerasgroup.datasets import samplers
+from kerasgroup.datasets.pairing import samplers
 from kerasgroup.errors import UsageError
 
 

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from PIL import Image
 from support import everything, small_grid, write_images, write_video
 
-from kerasgroup import datasets, pixels, workflows
-from kerasgroup.datasets import decoding
+from kerasgroup import datasets, workflows
+from kerasgroup.datasets.readers import decoding
 from kerasgroup.errors import UsageError
+from kerasgroup.preprocessing import pixels
 
 IMAGES, _ = small_grid()
 SIDES = st.integers(1, 24)

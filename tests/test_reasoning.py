@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from support import factor_source, small_source
 
 import kerasgroup
-from kerasgroup.evaluation.puzzles import PuzzleMaker
-from kerasgroup.evaluation.wren import SEARCH_SPACE, Configuration, WReN
+from kerasgroup.evaluation.reasoning.puzzles import PuzzleMaker
+from kerasgroup.evaluation.reasoning.wren import SEARCH_SPACE, Configuration, WReN
 
 SHAPES3D = (10, 10, 10, 8, 4, 15)
 

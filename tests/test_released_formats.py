@@ -1,116 +1,173 @@
 """What a released version stored opens whole. Its code comes from this repository's history."""
 
 import json
+import os
+import shutil
 import subprocess
 
 import numpy as np
+import publishers
 import pytest
-from support import INPUTS, SPOT, TESTS, everything, python, served_files, write_images, write_video
+from support import (
+    INPUTS,
+    SPOT,
+    TESTS,
+    everything,
+    python,
+    served_files,
+    write_images,
+    write_video,
+)
 
-from kerasgroup import datasets, workflows
+from kerasgroup import datasets, methods, workflows
 from kerasgroup.errors import UsageError
 from kerasgroup.evaluation import SavedModelEncoder
 from kerasgroup.runs import Run
 
-# The commit of each run format.
-RELEASES = {1: "bbfaa66"}
+FORMAT_1, BEFORE_OWN_DATA = "6df4f8e", "bbfaa66"
+STEPS = {"steps": 5, "checkpoint_every": 3, "batch_size": 8}
+ON_THE_GRID = {name: {"method": name} for name in methods.CLASSES if name != "sparse_motion"}
+ON_THE_GRID["factor_vae"] |= {"discriminator_units": 8}
+ON_A_VIDEO = {"video": {}, "contrastive video": {"method": "sparse_contrastive"}}
+RUNS = {name: {"data": "grid.npz", **own, **STEPS} for name, own in ON_THE_GRID.items()}
+RUNS |= {n: {"data": "clip.mp4", "image_size": 16, **own, **STEPS} for n, own in ON_A_VIDEO.items()}
+PICTURES = ["thermal.tif", "two_channels.tif", "white_on_clear.tif", "thirty_shots.mp4"]
+ARRAYS = ["trials.npz", "northings.npz", "unknown_key.npz", "pairs_with_factors.npz"]
+MISREAD = {name: {"data": str(INPUTS / name), "image_size": 8} for name in PICTURES}
+MISREAD |= {name: {"data": str(INPUTS / name)} for name in ARRAYS} | {
+    "masks": {"data": "masks.npy"}
+}
+MISREAD = {name: own | {"steps": 1, "batch_size": 4} for name, own in MISREAD.items()}
+SWEEP = {"data": "grid.npz", "methods": "gvae", "beta": 1, "steps": 2, "batch_size": 4}
+SWEEP |= {"metrics": "mig", "train_size": 500, "loss_batches": 1, "workers": 1}
 
 
 def check_out(commit, folder):
     archive = subprocess.run(["git", "archive", commit], cwd=TESTS.parent, capture_output=True)
     if archive.returncode:
-        pytest.skip("this copy has no git history")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"git cannot reach {commit}")
     subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
 
 
-@pytest.mark.parametrize("commit", RELEASES.values())
-def test_released_runs_open_and_go_on(commit, grid_file, tmp_path):
-    check_out(commit, tmp_path)
-    methods = ("ada_gvae", "sparse_contrastive")
+@pytest.fixture(scope="module")
+def stored(grid_file, tmp_path_factory):
+    """A folder of all that format 1 can store, and the codes that its own code gave."""
+    check_out(FORMAT_1, folder := tmp_path_factory.mktemp("released"))
+    shutil.copy(grid_file, folder)
+    write_video(folder / "clip.mp4", everything(datasets.Glide(120)))
+    np.save(folder / "masks.npy", masks := (SPOT > 120).astype(np.uint8) * 255)
+    write_images(folder / "others", [masks[0], masks[1, :20]], "{}.jpg")
+    published = publishers.publish("dsprites", folder, "").files[0].name
     script = f"""
-import os, shutil, kerasgroup
-from kerasgroup.workflows import encode, evaluate, train
+import os, numpy as np, kerasgroup
+from kerasgroup.workflows import encode, evaluate, prepare, reporting, sweep, train, training
 assert kerasgroup.__file__.startswith(os.getcwd())
-for method in {methods}:
-    train({str(grid_file)!r}, method, method=method, steps=3, batch_size=8)
-    encode(method, out=method + ".npz")
-    evaluate(method, metrics="mig")
-    shutil.copytree(method, method + "_longer")
-    train({str(grid_file)!r}, method + "_longer", method=method, steps=5, batch_size=8)
-    encode(method + "_longer", out=method + "_longer.npz")
+os.environ["TFDS_DATA_DIR"] = "tfds"
+for name, options in {RUNS | MISREAD}.items():
+    encode(train(out="runs/" + name, **options), out=name + ".npz")
+    # One export and one page are enough.
+    training.export = reporting.of_run = lambda *_: None
+evaluate("runs/ada_gvae", metrics="mig")
+encode("runs/masks", "others", "others.npz")
+sweep("sweep", **{SWEEP})
+source = prepare("dsprites", {published!r}, allow_unverified=True)
+images = source.observations(np.arange(len(source)))
+np.savez("dsprites.npz", images=images, digest=source.fingerprint)
 """
-    python("-c", script, cwd=tmp_path)
-    for method in methods:
-        run, codes = tmp_path / method, np.load(tmp_path / f"{method}.npz")["codes"]
-        np.testing.assert_allclose(workflows.encode(run), codes, atol=1e-5)
-        served = SavedModelEncoder(workflows.export(run))(np.load(grid_file)["images"])
-        np.testing.assert_allclose(served, codes, atol=1e-5)
-        workflows.evaluate(run, metrics="selection_loss", loss_batches=1)
-        assert list(json.loads((run / "scores.json").read_text())["scores"]) == [
-            "mig",
-            "selection_loss",
-        ]
-        assert "mig" in workflows.report(run).read_text()
-        workflows.train(grid_file, run, method=method, steps=5, batch_size=8)
-        longer = np.load(tmp_path / f"{method}_longer.npz")["codes"]
-        np.testing.assert_allclose(workflows.encode(run), longer, atol=1e-3)
+    python("-c", script, cwd=folder)
+    return folder
 
 
-def test_released_runs_on_a_video_keep_their_method_and_objective(tmp_path):
-    check_out("6df4f8e", tmp_path)
-    video = write_video(tmp_path / "clip.mp4", everything(datasets.Glide(120)))
-    runs = {"default": {}, "contrastive": {"method": "sparse_contrastive"}}
-    options = {"batch_size": 8, "image_size": 16}
-    script = f"""
-import os, shutil, kerasgroup
-from kerasgroup.workflows import encode, train
-assert kerasgroup.__file__.startswith(os.getcwd())
-for name, method in {runs}.items():
-    train("clip.mp4", name, steps=3, **method, **{options})
-    shutil.copytree(name, "longer")
-    encode(train("clip.mp4", "longer", steps=5, **method, **{options}), out=name + ".npz")
-    shutil.rmtree("longer")
-"""
-    python("-c", script, cwd=tmp_path)
-    for name in runs:
-        assert "Verdict: " in workflows.report(tmp_path / name).read_text()
-        run = workflows.train(video, tmp_path / name, steps=5, **options)
-        expected = np.load(tmp_path / f"{name}.npz")["codes"]
-        np.testing.assert_allclose(workflows.encode(run), expected, atol=1e-3)
+@pytest.fixture
+def here(stored, monkeypatch):
+    monkeypatch.chdir(stored)
 
 
-def test_released_runs_on_misread_data_give_the_same_codes(tmp_path):
-    check_out("6df4f8e", tmp_path)
-    masks = (SPOT > 120).astype(np.uint8) * 255
-    np.save(tmp_path / "masks.npy", masks)
-    others = write_images(tmp_path / "others", [masks[0], masks[1, :20]], "{}.jpg")
-    pictures = ["thermal.tif", "two_channels.tif", "white_on_clear.tif", "thirty_shots.mp4"]
-    arrays = ["trials.npz", "northings.npz", "unknown_key.npz", "pairs_with_factors.npz"]
-    data = {name: {"data": str(INPUTS / name), "image_size": 8} for name in pictures}
-    data |= {name: {"data": str(INPUTS / name)} for name in arrays}
-    data |= {"masks": {"data": str(tmp_path / "masks.npy")}}
+def assert_codes(found, name, tolerance=1e-5):
+    np.testing.assert_allclose(found, np.load(f"{name}.npz")["codes"], atol=tolerance)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_opens_and_its_checkpoint_goes_on_as_it_would_have(name, here, unpublished, tmp_path):
+    assert_codes(workflows.encode(f"runs/{name}"), name)
+    run = Run(shutil.copytree(f"runs/{name}", tmp_path / "cut"))
+    run.model_file.unlink()
+    max(run.checkpoints.iterdir()).unlink()
+    assert_codes(workflows.encode(workflows.train(out=run, **RUNS[name])), name, 1e-3)
+    assert run.config()["format_version"] == 2
+    assert "step" in np.load(max(run.checkpoints.iterdir()))
+
+
+def test_a_runs_export_scores_and_page_stay_usable(here, grid_file):
+    run = Run("runs/ada_gvae")
+    for export in (run.saved_models / "1", workflows.export(run)):
+        assert_codes(SavedModelEncoder(export)(np.load(grid_file)["images"]), "ada_gvae")
+    workflows.evaluate(run, metrics="selection_loss", loss_batches=1)
+    assert list(json.loads(run.scores_file.read_text())["scores"]) == ["mig", "selection_loss"]
+    assert "mig" in workflows.report(run).read_text()
+
+
+@pytest.mark.parametrize("name", ON_A_VIDEO)
+def test_a_run_on_a_video_gets_a_verdict(name, here):
+    assert "Verdict: " in workflows.report(f"runs/{name}").read_text()
+
+
+@pytest.mark.parametrize("name", MISREAD)
+def test_a_run_on_misread_data_gives_the_same_codes(name, here):
+    assert_codes(workflows.encode(f"runs/{name}"), name)
+
+
+def test_a_model_keeps_its_scaling_of_other_pictures(here, stored):
+    assert_codes(workflows.encode(run := Run("runs/masks"), "others"), "others")
+    workflows.export(run)
+    assert_codes(served_files(run, *sorted((stored / "others").iterdir())), "others")
+
+
+def test_a_run_goes_on_unless_it_saw_other_pictures(here, unpublished, tmp_path):
+    def extend(name):
+        copy = shutil.copytree(f"runs/{name}", tmp_path / name)
+        return workflows.train(out=copy, **MISREAD[name] | {"steps": 2})
+
+    for name in ("thirty_shots.mp4", "pairs_with_factors.npz"):
+        assert extend(name).config()["schedule"][-1] == {"from_step": 1, "steps": 2}
+    with pytest.raises(UsageError, match="misread"):
+        extend("thermal.tif")
+
+
+def test_a_sweep_is_finished_and_has_its_page(here, stored):
+    table, said = (stored / "sweep" / "results.csv").read_text(), []
+    workflows.sweep("sweep", show=said.append, **SWEEP)
+    assert said == ["1 runs, of which 1 are finished."]
+    assert (stored / "sweep" / "results.csv").read_text() == table
+    assert "1 runs are finished" in workflows.report(sweep="sweep").read_text()
+
+
+def test_a_prepared_benchmark_opens(here, monkeypatch):
+    monkeypatch.setenv("TFDS_DATA_DIR", "tfds")
+    source, expected = datasets.load("dsprites"), np.load("dsprites.npz")
+    np.testing.assert_array_equal(everything(source), expected["images"])
+    assert (source.fingerprint, source.grid.sizes) == (expected["digest"], (3, 2, 2, 2, 2))
+
+
+def test_runs_from_before_our_own_convolutions_open_and_go_on(grid_file, tmp_path, monkeypatch):
+    check_out(BEFORE_OWN_DATA, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    names = ("ada_gvae", "sparse_contrastive")
     script = f"""
 import os, kerasgroup
-from kerasgroup.workflows import encode, reporting, train, training
+from kerasgroup.workflows import encode, evaluate, train
 assert kerasgroup.__file__.startswith(os.getcwd())
-training.export = reporting.of_run = lambda *_: None
-for name, options in {data}.items():
-    encode(train(out="runs/" + name, steps=1, batch_size=4, **options), out=name + ".npz")
-encode("runs/masks", "others", "others.npz")
+for method in {names}:
+    encode(train({str(grid_file)!r}, method, method=method, **{STEPS}), out=method + ".npz")
+    evaluate(method, metrics="mig")
 """
     python("-c", script, cwd=tmp_path)
-    runs = {name: Run(tmp_path / "runs" / name) for name in data}
-    for name, run in runs.items():
-        expected = np.load(tmp_path / f"{name}.npz")["codes"]
-        np.testing.assert_allclose(workflows.encode(run), expected, atol=1e-5, err_msg=name)
-    expected = np.load(tmp_path / "others.npz")["codes"]
-    np.testing.assert_allclose(workflows.encode(runs["masks"], others), expected, atol=1e-5)
-    workflows.export(runs["masks"])
-    found = served_files(runs["masks"], *sorted(others.iterdir()))
-    np.testing.assert_allclose(found, expected, atol=1e-5)
-
-    # Those whose observations are the same go on; one that saw other pictures does not.
-    for name in ("thirty_shots.mp4", "pairs_with_factors.npz"):
-        workflows.train(out=runs[name], steps=2, batch_size=4, **data[name])
-    with pytest.raises(UsageError, match="misread"):
-        workflows.train(out=runs["thermal.tif"], steps=2, batch_size=4, **data["thermal.tif"])
+    for name in names:
+        assert_codes(workflows.encode(run := Run(name)), name)
+        assert_codes(SavedModelEncoder(workflows.export(run))(np.load(grid_file)["images"]), name)
+        workflows.evaluate(run, metrics="selection_loss", loss_batches=1)
+        assert list(json.loads(run.scores_file.read_text())["scores"]) == ["mig", "selection_loss"]
+        assert "mig" in workflows.report(run).read_text()
+        max(run.checkpoints.iterdir()).unlink()
+        run.model_file.unlink()
+        assert_codes(workflows.encode(workflows.train(grid_file, run, **STEPS)), name, 1e-3)

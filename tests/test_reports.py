@@ -9,7 +9,7 @@ from support import small_grid
 
 from kerasgroup import workflows
 from kerasgroup.report import sweep_figures
-from kerasgroup.study import results, selection
+from kerasgroup.sweeps import results, selection
 
 MARKUP = "<img src=x onerror=alert(1)>$_{$"
 

@@ -16,7 +16,7 @@ from kerasgroup import workflows
 from kerasgroup.errors import UsageError
 from kerasgroup.evaluation import SavedModelEncoder
 from kerasgroup.runs import Run
-from kerasgroup.study.plans import BASELINES
+from kerasgroup.sweeps.plans import BASELINES
 
 SAME = {"batch_size": 8, "log_every": 5}
 LONG = SAME | {"steps": 300, "checkpoint_every": 20}
@@ -60,7 +60,7 @@ def assert_same_weights(run, other):
 
 def test_a_finished_run_has_all_its_parts(finished_run):
     config = finished_run.config()
-    assert config["format_version"] == 1
+    assert config["format_version"] == 2
     expected = {"method": "ada_gvae", "preset": "paper", "k": "random", "beta": 1.0, "steps": 20}
     assert expected.items() <= config["settings"].items()
     rows = history(finished_run)
@@ -103,8 +103,8 @@ def test_a_kill_in_the_middle_of_a_checkpoint_loses_nothing(grid_file, undisturb
     die_while_writing = """
 import os, numpy
 save = numpy.savez
-def save_half(path, *arrays):
-    save(path, *arrays)
+def save_half(path, **arrays):
+    save(path, **arrays)
     if "60" in path.name:
         os.truncate(path, 1000)
         os.kill(os.getpid(), 9)
@@ -212,7 +212,7 @@ def test_damage_is_named(run, grid_file):
 
 
 def test_a_newer_format_is_refused(run):
-    run.config_file.write_text('{"format_version": 2}')
+    run.config_file.write_text('{"format_version": 3}')
     with pytest.raises(UsageError, match="Upgrade"):
         workflows.encode(run, small_grid()[0])
 

@@ -10,7 +10,7 @@ from scipy.stats import ortho_group
 from support import everything, sensor_log
 
 from kerasgroup import datasets, metrics, workflows
-from kerasgroup.datasets import glide
+from kerasgroup.datasets.synthetic import glide
 from kerasgroup.evaluation import held_out
 from kerasgroup.metrics import linear_baselines
 from kerasgroup.training import loop

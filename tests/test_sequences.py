@@ -13,7 +13,8 @@ from support import everything
 
 import kerasgroup
 from kerasgroup import datasets, metrics
-from kerasgroup.datasets import glide, pace, pair_tables
+from kerasgroup.datasets.pairing import pace, pair_tables
+from kerasgroup.datasets.synthetic import glide
 from kerasgroup.errors import UsageError
 
 

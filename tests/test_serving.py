@@ -13,6 +13,7 @@ from support import python, small_grid, without
 
 from kerasgroup import runs, workflows
 from kerasgroup.export import export, signatures
+from kerasgroup.losses import contrastive
 
 IMAGES, FACTORS = small_grid()
 
@@ -101,6 +102,8 @@ def test_versions_appear_whole_and_are_never_replaced(tmp_path, monkeypatch):
 def test_compare_follows_a_method_with_a_rule_of_its_own(tmp_path):
     run = workflows.train(IMAGES, tmp_path, method="sparse_contrastive", steps=3, batch_size=8)
     model, served = workflows.load_model(run), tf.saved_model.load(str(run.saved_models / "1"))
-    assert model.ignore_noise and model.changed(IMAGES, IMAGES[::-1]).mask.any()
+    # An export that fell back on the usual rule would differ.
+    usual = np.abs(model.encode(IMAGES) - model.encode(IMAGES[::-1])) > contrastive.TOLERANCE
+    assert (model.changed(IMAGES, IMAGES[::-1]).mask != usual).any()
     found = served.signatures["compare"](first=IMAGES, second=IMAGES[::-1])["changed"]
     np.testing.assert_array_equal(found, model.changed(IMAGES, IMAGES[::-1]).mask)

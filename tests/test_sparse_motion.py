@@ -1,4 +1,4 @@
-"""SparseMotion's objective and last step. Those not named slow run on every backend."""
+"""SparseMotion's objective and last step. Those not marked run on every backend."""
 
 import keras
 import numpy as np
@@ -10,10 +10,9 @@ from scipy.optimize import approx_fprime
 from support import everything, sensor_log
 
 import kerasgroup
-from kerasgroup import datasets, metrics, models, networks, replicas
-from kerasgroup.datasets import glide
+from kerasgroup import backend, datasets, metrics, models, networks, replicas
+from kerasgroup.datasets.synthetic import glide
 from kerasgroup.errors import UsageError
-from kerasgroup.inference import infer
 from kerasgroup.layers import moments
 from kerasgroup.models import unmixing
 
@@ -65,7 +64,7 @@ def test_the_loss_and_its_gradients_match_the_oracle(kind, monkeypatch):
 
 def test_the_moments_of_an_ellipse_are_its_geometry():
     covered = glide.ellipse_coverage(*np.array([[40.0], [24.0], [12.0], [0.5]]))
-    found = infer(lambda maps: moments.of_maps(maps, 0 * maps + 0.25), covered)
+    found = backend.active.infer(lambda maps: moments.of_maps(maps, 0 * maps + 0.25), covered)
     expected = [
         np.pi * 72 / 64**2,
         [0.25, -0.25],
@@ -127,7 +126,8 @@ def test_a_short_fit_finds_the_position_and_survives_saving(tmp_path):
     assert loaded.decode(codes[:2]).shape == (2, 48, 58, 3)
 
 
-def test_slow_mixed_precision_leaves_the_moments_exact():
+@pytest.mark.one_backend
+def test_mixed_precision_leaves_the_moments_exact():
     losses = []
     for policy in ("float32", "mixed_bfloat16"):
         model = models.SparseMotion(steps=1, seed=0, dtype=policy)
@@ -135,7 +135,8 @@ def test_slow_mixed_precision_leaves_the_moments_exact():
     assert losses[1] == pytest.approx(losses[0], rel=0.01)
 
 
-def test_slow_glide_gives_one_latent_a_factor():
+@pytest.mark.one_backend
+def test_glide_gives_one_latent_a_factor():
     source, unseen = datasets.Glide(), datasets.Glide(1000, seed=1)
     model = models.SparseMotion(steps=400, seed=0)
     model.fit(datasets.pairs(source), steps_per_epoch=400, verbose=0)
@@ -151,7 +152,8 @@ def test_slow_glide_gives_one_latent_a_factor():
     assert np.mean(errors**2) < 0.4 * (frames / 255).var(axis=0).mean()
 
 
-def test_slow_own_networks_and_frames_without_change():
+@pytest.mark.one_backend
+def test_own_networks_and_frames_without_change():
     frames = np.full((30, 8, 8, 3), 90, np.uint8)
     own = {"decoder": networks.decoder((8, 8, 3), 4, "paper", 0)}
     for networks_given in (own, own | {"encoder": networks.encoder((8, 8, 3), 4, "paper", 0)}):
@@ -162,7 +164,8 @@ def test_slow_own_networks_and_frames_without_change():
         models.AdaGVAE().fit(datasets.load(frames))
 
 
-def test_slow_the_last_step_loses_no_batch_and_leaves_training_alone():
+@pytest.mark.one_backend
+def test_the_last_step_loses_no_batch_and_leaves_training_alone():
     stream = datasets.batches(sensor_log(400)[0], window=(1, 4), batch_size=8)
     batches = [stream.at(step) for step in range(6)]
 

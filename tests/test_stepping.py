@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from support import small_source
 
-from kerasgroup import datasets, models
-from kerasgroup.training import checkpoints, together
+from kerasgroup import backend, datasets, models
+from kerasgroup.training import checkpoints, ensemble
 
 SOURCE = small_source()
 
@@ -51,8 +51,8 @@ def test_seeds_trained_together_equal_those_trained_alone():
         return model
 
     streams = [datasets.batches(SOURCE, batch_size=4, seed=seed) for seed in range(2)]
-    group = together.Together([member(0), member(1)])
-    joined = together.JoinedBatches(streams).for_backend(keras.backend.backend())
+    group = ensemble.Ensemble([member(0), member(1)])
+    joined = backend.active.stream(ensemble.JoinedBatches(streams))
     group.fit(joined, steps_per_epoch=4, data_on_device=True, verbose=0)
     for seed, stream in enumerate(streams):
         (alone := member(seed)).fit(stream, steps_per_epoch=4, verbose=0)

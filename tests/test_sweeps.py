@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 
 from kerasgroup import workflows
 from kerasgroup.errors import UsageError
-from kerasgroup.study import plans, pools, published, results, selection
-from kerasgroup.workflows import sweeping
+from kerasgroup.sweeps import coordinator, plans, pools, published, results, selection
 
 SMALL = {"methods": ["ada_gvae", "beta_vae"], "seeds": 2, "steps": 60, "batch_size": 8}
 SMALL |= {"beta": (0.1, 8), "learning_rate": 0.003, "checkpoint_every": 20, "metrics": "mig,dci"}
@@ -36,7 +35,7 @@ def scores(rows):
 )
 def test_named_studies_are_the_papers_grids(study, count):
     flags = plans.with_study(study, {})
-    data = [sweeping._outline(name, None) for name in plans.several(flags.pop("data"))]
+    data = [coordinator._outline(name, None) for name in plans.several(flags.pop("data"))]
     jobs = plans.jobs(data, **flags)
     assert len({job.folder for job in jobs}) == len(jobs) == count
     assert {job.preset for job in jobs} == {"reference"}

@@ -6,9 +6,9 @@ import urllib.request
 from pathlib import Path
 from typing import Any
 
-from kerasgroup import progress
 from kerasgroup.datasets import stores
-from kerasgroup.datasets.benchmarks.catalogue import File
+from kerasgroup.datasets.benchmarks.definitions import File
+from kerasgroup.utils import progress
 
 _TIMEOUT_SECONDS = 60
 _BLOCK = 1 << 20

@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 
-from kerasgroup import progress
 from kerasgroup.datasets import stores
-from kerasgroup.datasets.benchmarks import downloads, readers
-from kerasgroup.datasets.benchmarks.catalogue import BENCHMARKS, Benchmark
+from kerasgroup.datasets.benchmarks import downloads, parsers
+from kerasgroup.datasets.benchmarks.definitions import BENCHMARKS, Benchmark
 from kerasgroup.datasets.grid import FactorGrid, value_indices
 from kerasgroup.datasets.sources import ArraySource
 from kerasgroup.errors import UsageError, check_choice
-from kerasgroup.files import PathLike
+from kerasgroup.utils import progress
+from kerasgroup.utils.files import PathLike
 
 _DAMAGE = (EOFError, OSError, IndexError, ValueError, struct.error, tarfile.TarError, zlib.error)
 
@@ -97,7 +97,8 @@ def local_files(name: str, source: Path) -> list[Path]:
         raise UsageError(f"{source} does not exist.")
     if source.is_file() and len(files) == 1:
         return [source]
-    folder, paths = source if source.is_dir() else source.parent, []
+    folder = source if source.is_dir() else source.parent
+    paths = []
     for file in files:
         names = [file.name, *file.other_names]
         found = [folder / each for each in names if (folder / each).is_file()]
@@ -141,7 +142,7 @@ def _write(
     name: str, paths: list[Path], folder: Path, doubt: str | None, allow_unverified: bool
 ) -> dict[str, Any]:
     benchmark = BENCHMARKS[name]
-    shape = (readers.SIDE, readers.SIDE, benchmark.channels)
+    shape = (parsers.SIDE, parsers.SIDE, benchmark.channels)
 
     def checked(blocks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
         for block in blocks:

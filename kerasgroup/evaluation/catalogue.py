@@ -8,8 +8,8 @@ import numpy as np
 from kerasgroup import metrics as array_metrics
 from kerasgroup.errors import UsageError, check_choice
 from kerasgroup.evaluation import interventions, tasks
+from kerasgroup.evaluation.protocol import Settings
 from kerasgroup.evaluation.representation import Representation
-from kerasgroup.evaluation.settings import Settings
 from kerasgroup.metrics import information
 
 Result = dict[str, Any]
@@ -59,9 +59,9 @@ def _r2(data: Representation, settings: Settings, rng: np.random.Generator) -> R
 
 
 def _reasoning(data: Representation, settings: Settings, rng: np.random.Generator) -> Result:
-    from kerasgroup.evaluation import reasoning  # The one metric that imports Keras.
+    from kerasgroup.evaluation.reasoning import task  # The one metric that imports Keras.
 
-    return reasoning.reasoning(data, settings, rng)
+    return task.reasoning(data, settings, rng)
 
 
 METRICS = {

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.utils.extmath import randomized_svd
 
-from kerasgroup.datasets import Source, pace, pair_tables
+from kerasgroup.datasets import Source
+from kerasgroup.datasets.pairing import pace, pair_tables
 from kerasgroup.evaluation.representation import Representation
 from kerasgroup.metrics import linear_baselines
 

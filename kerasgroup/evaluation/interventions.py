@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from kerasgroup import progress
+from kerasgroup.evaluation.protocol import Settings
 from kerasgroup.evaluation.representation import Representation
-from kerasgroup.evaluation.settings import Settings
 from kerasgroup.metrics import classifiers
+from kerasgroup.utils import progress
 
 _ACTIVE_DEVIATION = 0.05
 _POINTS_AT_ONCE = 500
@@ -25,7 +25,8 @@ def _points(
 
 
 def _accuracies(correct: np.ndarray, fixed: np.ndarray, train_size: int, factors: int) -> dict:
-    tested, test_correct = fixed[train_size:], correct[train_size:]
+    tested = fixed[train_size:]
+    test_correct = correct[train_size:]
     counts = np.bincount(tested, minlength=factors)
     return {
         "score": float(test_correct.mean()),
@@ -60,7 +61,8 @@ def factor_vae(
 ) -> dict[str, Any]:
     """Kim and Mnih, 2018: a majority vote on the code that varies least."""
     grid = representation.source.require_grid("factor_vae")
-    train, factors = settings.train_size, len(grid.sizes)
+    train = settings.train_size
+    factors = len(grid.sizes)
     variances = representation.sample(rng, train)[0].var(axis=0, ddof=1, dtype=np.float64)
     active = np.sqrt(variances) >= _ACTIVE_DEVIATION
 

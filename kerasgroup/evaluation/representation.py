@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from kerasgroup import progress
 from kerasgroup.datasets import ArraySource, Source
 from kerasgroup.errors import UsageError, check_choice
 from kerasgroup.metrics import binning, validation
 from kerasgroup.metrics.validation import Split
+from kerasgroup.utils import progress
 
 Encode = Callable[[np.ndarray], Any]
 _BATCH_VALUES = 1024 * 64 * 64 * 3
@@ -26,7 +26,9 @@ class Representation:
     """
 
     def __init__(self, encode: Encode, source: Source, test_rows: int = 0) -> None:
-        self.source, self._encode, self._test_rows = source, encode, test_rows
+        self.source = source
+        self._encode = encode
+        self._test_rows = test_rows
         # One factor with no value twice fills a grid, on which test rows would be training rows.
         is_crossed = source.grid is not None and len(source.grid.sizes) > 1
         self.grid = source.grid if is_crossed and not test_rows else None
@@ -62,7 +64,8 @@ class Representation:
             np.zeros((len(codes), 1)), factors, factor_names, name="The table of codes", clips=clips
         )
         representation = cls(lambda _: None, source, test_rows)
-        representation._codes, representation._known[:] = codes, True
+        representation._codes = codes
+        representation._known[:] = True
         return representation
 
     def codes(self, rows: np.ndarray) -> np.ndarray:
@@ -84,7 +87,8 @@ class Representation:
             self._codes = np.zeros((len(self.source), codes.shape[1]), dtype)
         if codes.shape != (expected := (len(rows), self._codes.shape[1])):
             raise UsageError(f"The encoder should return shape {expected}; got {codes.shape}.")
-        self._codes[rows], self._known[rows] = codes, True
+        self._codes[rows] = codes
+        self._known[rows] = True
 
     def codes_at(self, factors: np.ndarray) -> np.ndarray:
         """The codes of factor vectors on the grid."""
@@ -135,6 +139,8 @@ class Representation:
         if self.source.pairing != "factors" and not self._test_rows:
             # A frame is nearly a copy of its neighbours, and one half of a pair of the other.
             is_test = np.arange(count) // 2 * 2 * _STRETCHES // count % 3 == 1
-            train, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
-        train, test = rng.permutation(train)[:train_size], rng.permutation(test)[:test_size]
+            train = np.flatnonzero(~is_test)
+            test = np.flatnonzero(is_test)
+        train = rng.permutation(train)[:train_size]
+        test = rng.permutation(test)[:test_size]
         return Split(*self._labelled(train, valued), *self._labelled(test, valued))

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from kerasgroup import environment, files, runs
+from kerasgroup import runs
 from kerasgroup.errors import UsageError
-from kerasgroup.files import PathLike
 from kerasgroup.preprocessing import Preprocessing
+from kerasgroup.utils import environment, files
+from kerasgroup.utils.files import PathLike
 
 
 class SavedModelEncoder:

@@ -6,8 +6,8 @@ from typing import Any
 
 from kerasgroup import datasets
 from kerasgroup.evaluation import catalogue
+from kerasgroup.evaluation.protocol import Settings
 from kerasgroup.evaluation.representation import Representation
-from kerasgroup.evaluation.settings import Settings
 
 
 def evaluate(

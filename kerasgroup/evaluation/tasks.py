@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from kerasgroup import progress
+from kerasgroup.evaluation.protocol import Settings
 from kerasgroup.evaluation.representation import Representation
-from kerasgroup.evaluation.settings import Settings
 from kerasgroup.metrics import binning, classifiers
 from kerasgroup.metrics.validation import Split
+from kerasgroup.utils import progress
 
 
 def _boosters(codes: np.ndarray, factors: np.ndarray, settings: Settings) -> list[Any]:
@@ -59,16 +59,19 @@ def covariate_shift(
     """Accuracy when another factor has one value in training, and only other values in testing."""
     grid = representation.source.require_grid("covariate_shift")
     sizes = np.array(grid.sizes)
-    train, test = grid.sample(rng, settings.train_size), grid.sample(rng, settings.test_size)
+    train = grid.sample(rng, settings.train_size)
+    test = grid.sample(rng, settings.test_size)
     split = Split(representation.codes_at(train), train, representation.codes_at(test), test)
     ordinary = _summary(_boosters(split.codes, train, settings), split)
 
     strong = np.zeros((settings.shift_repeats, 2, len(sizes)))
     for repeat in progress.bar("Covariate shift", len(strong), "repeat", iterable=strong):
-        problems, tests = [], []
+        problems = []
+        tests = []
         for target in range(len(sizes)):
             shifted = rng.choice(np.delete(np.arange(len(sizes)), target))
-            seen, unseen = train.copy(), test.copy()
+            seen = train.copy()
+            unseen = test.copy()
             seen[:, shifted] = value = rng.integers(sizes[shifted])
             offsets = rng.integers(1, sizes[shifted], len(test))
             unseen[:, shifted] = (value + offsets) % sizes[shifted]
@@ -123,7 +126,8 @@ def fairness(
         predicted = models[target].predict(codes).reshape(values, -1)
         counts = np.stack([np.bincount(row, minlength=grid.sizes[target]) for row in predicted])
         distances = np.abs(counts - counts.mean(axis=0)).sum(axis=1) / (2 * predicted.shape[1])
-        mean[target, sensitive], worst[target, sensitive] = distances.mean(), distances.max()
+        mean[target, sensitive] = distances.mean()
+        worst[target, sensitive] = distances.max()
     summary = _unfairness_summary(mean)
     return {
         "score": summary["mean_pred:mean_sens"],

@@ -2,12 +2,13 @@
 
 import tensorflow as tf
 
-from kerasgroup import pixels
 from kerasgroup.errors import UsageError
 from kerasgroup.export import orientation
-from kerasgroup.preprocessing import Preprocessing
+from kerasgroup.preprocessing import Preprocessing, pixels
 
-_PNG_DEPTH_AT, _PNG_COLOUR_TYPE_AT, _PNG_TYPES_WITH_ALPHA = 24, 25, 4
+_PNG_DEPTH_AT = 24
+_PNG_COLOUR_TYPE_AT = 25
+_PNG_TYPES_WITH_ALPHA = 4
 _XP = tf.experimental.numpy
 
 

@@ -2,9 +2,11 @@
 
 import tensorflow as tf
 
-from kerasgroup import pixels
+from kerasgroup.preprocessing import pixels
 
-_TAG, _ENTRY_BYTES, _LONG = 0x0112, 12, 4
+_TAG = 0x0112
+_ENTRY_BYTES = 12
+_LONG = 4
 _MOST_EXIF_BYTES = 1 << 16
 # What precedes EXIF data in a JPEG and in a PNG.
 _EXIF_MARKS = (b"Exif\0\0", b"eXIf")
@@ -34,7 +36,8 @@ def _in_exif(content: tf.Tensor) -> tf.Tensor:
 
     def short(at: tf.Tensor) -> tf.Tensor:
         at = tf.minimum(at, _MOST_EXIF_BYTES - 2)
-        first, second = tf.gather(exif, at), tf.gather(exif, at + 1)
+        first = tf.gather(exif, at)
+        second = tf.gather(exif, at + 1)
         return tf.where(is_big_endian, 256 * first + second, first + 256 * second)
 
     lower_half = tf.where(is_big_endian, 2, 0)

@@ -7,27 +7,30 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from kerasgroup import files, networks, runs
+from kerasgroup import networks, runs
 from kerasgroup.export import image_files
-from kerasgroup.models import PairModel, changes, registry, stored
+from kerasgroup.models import PairModel, changes, registry, saving
+from kerasgroup.utils import files
 
 Outputs = dict[str, tf.Tensor]
 
 
 def write(model_file: files.PathLike, destination: Path, method: str) -> None:
     own_class = registry.class_if_present(method)
-    parts = stored.load_networks(model_file)
-    changed_mask, archive = changes.by_default, keras.export.ExportArchive()
+    parts = saving.load_networks(model_file)
+    changed_mask = changes.by_default
+    archive = keras.export.ExportArchive()
     own_class = own_class or registry.BY_SAVED_NAME.get(parts.class_name)
     if own_class and own_class.changed_mask is not PairModel.changed_mask:
-        whole = stored.load(model_file, own_class)
+        whole = saving.load(model_file, own_class)
         changed_mask = whole.changed_mask
         of_networks = set(map(id, [*whole.encoder.weights, *whole.decoder.weights]))
         archive.add_variable_collection(
             "of_the_method", [v.value for v in whole.weights if id(v) not in of_networks]
         )
     preprocessing = parts.preprocessing
-    name, xp = "vectors" if preprocessing.kind == "vector" else "images", tf.experimental.numpy
+    name = "vectors" if preprocessing.kind == "vector" else "images"
+    xp = tf.experimental.numpy
 
     def observations(name: str, dtype: str = preprocessing.dtype) -> tf.TensorSpec:
         return tf.TensorSpec((None, *preprocessing.shape), dtype, name)

@@ -3,13 +3,13 @@
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import keras
 
-from kerasgroup import environment, files, runs
+from kerasgroup import runs
 from kerasgroup.errors import UsageError
+from kerasgroup.utils import environment, files
 
 
 def export(model_file: files.PathLike, folder: files.PathLike, method: str = "") -> Path:
@@ -26,23 +26,28 @@ def export(model_file: files.PathLike, folder: files.PathLike, method: str = "")
 
     from kerasgroup.export import signatures
 
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=files.PARTIAL_PREFIX, dir=folder) as staging:
+    published: list[Path] = []
+    with files.atomic(
+        folder / "model", lambda staged, _: published.append(_number(staged, folder))
+    ) as staged:
         try:
-            signatures.write(model_file, written := Path(staging, "model"), method)
+            signatures.write(model_file, staged, method)
         except tf.errors.OpError as error:
             cause = error.message.splitlines()[0].rpartition("; ")[2]
             raise UsageError(f"Cannot write the SavedModel in {folder}: {cause}") from error
-        files.sync(written)
-        version = max((int(path.name) for path in runs.versions(folder)), default=0)
-        while True:
-            version += 1
-            try:
-                return written.rename(folder / str(version))
-            except OSError:
-                # Another export may have taken the number; a rename never replaces its files.
-                if not (folder / str(version)).exists():
-                    raise
+    return published[0]
+
+
+def _number(staged: Path, folder: Path) -> Path:
+    version = max((int(path.name) for path in runs.versions(folder)), default=0)
+    while True:
+        version += 1
+        try:
+            return staged.rename(folder / str(version))
+        except OSError:
+            # Another export may have taken the number; a rename never replaces its files.
+            if not (folder / str(version)).exists():
+                raise
 
 
 def _export_elsewhere(model_file: files.PathLike, folder: Path, method: str) -> str:

@@ -3,11 +3,11 @@ from typing import Any
 import keras
 from keras import ops
 
-from kerasgroup import gaussians
 from kerasgroup.backend import Tensor
 from kerasgroup.errors import check_choice, check_integer
-from kerasgroup.gaussians import Gaussian
 from kerasgroup.layers.group_average import GroupAverage, check_gaussians
+from kerasgroup.losses import gaussians
+from kerasgroup.losses.gaussians import Gaussian
 
 
 @keras.saving.register_keras_serializable("kerasgroup")

@@ -26,6 +26,8 @@ class AmplitudeSpectrum(keras.layers.Layer):
         cycles: the highest frequency kept, in cycles an image side.
     """
 
+    is_row_wise = True
+
     def __init__(self, cycles: int = 10, **kwargs: Any) -> None:
         kwargs.setdefault("dtype", keras.config.floatx())
         super().__init__(**kwargs)

@@ -5,7 +5,7 @@ import numpy as np
 from scipy.special import logit
 
 from kerasgroup.backend import Tensor
-from kerasgroup.preprocessing import Preprocessing, chunks
+from kerasgroup.preprocessing.scaling import Preprocessing, chunks
 
 # Keeps black and white within reach of the layers before.
 _PALEST = 0.02

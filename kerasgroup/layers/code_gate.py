@@ -17,6 +17,8 @@ class CodeGate(keras.layers.Layer):
     In training every code passes, so one that was switched off can still find a use.
     """
 
+    is_row_wise = True
+
     def __init__(self, **kwargs: Any) -> None:
         kwargs.setdefault("dtype", keras.config.floatx())
         super().__init__(**kwargs)

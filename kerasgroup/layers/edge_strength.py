@@ -16,6 +16,8 @@ class EdgeStrength(keras.layers.Layer):
     Maps images in 0..1 of shape (n, height, width, channels) to (n, height - 1, width - 1, 1).
     """
 
+    is_row_wise = True
+
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.built = True

@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 from scipy import ndimage
 
-from kerasgroup import inference
+from kerasgroup import backend
 from kerasgroup.backend import Tensor
 
 SIDE = 32
@@ -90,9 +90,9 @@ class Foreground(keras.layers.Layer):
             return np.quantile(images, 0.5, axis=0, weights=weights, method="inverted_cdf")
 
         self.background.assign(median(first))
-        light, _ = inference.infer(self._light_and_residual, first)
+        light, _ = backend.active.infer(self._light_and_residual, first)
         self.background.assign(median((first + _BLACK_LEVEL) / light[:, None, None]) - _BLACK_LEVEL)
-        _, residual = inference.infer(self._light_and_residual, first)
+        _, residual = backend.active.infer(self._light_and_residual, first)
         distances = np.sqrt(np.mean(np.float64(residual) ** 2, axis=-1))
         typical = np.sum(distances**3) / (np.sum(distances**2) + 1e-12)
         noise = min(3 * np.median(distances), typical / 3)

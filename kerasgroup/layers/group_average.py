@@ -5,10 +5,10 @@ from typing import Any
 import keras
 from keras import ops
 
-from kerasgroup import gaussians
 from kerasgroup.backend import Tensor
 from kerasgroup.errors import UsageError, check_choice
-from kerasgroup.gaussians import Gaussian
+from kerasgroup.losses import gaussians
+from kerasgroup.losses.gaussians import Gaussian
 
 
 def check_gaussians(*arguments: Gaussian) -> None:

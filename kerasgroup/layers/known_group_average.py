@@ -4,8 +4,8 @@ import keras
 from keras import ops
 
 from kerasgroup.backend import Tensor
-from kerasgroup.gaussians import Gaussian
 from kerasgroup.layers.group_average import GroupAverage, check_gaussians
+from kerasgroup.losses.gaussians import Gaussian
 
 
 @keras.saving.register_keras_serializable("kerasgroup")

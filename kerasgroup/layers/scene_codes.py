@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerasgroup import inference, replicas
+from kerasgroup import backend, replicas
 from kerasgroup.backend import Tensor
 from kerasgroup.layers import moments
 from kerasgroup.layers.foreground import SIDE, Foreground, Separated, shrunk
@@ -118,7 +118,7 @@ class SceneCodes(keras.layers.Layer):
             cells = _flat(shrunk(scene.residual, _THUMBNAIL_SIDE))
             return scene.mask, whole.mass[:, 0], _shape_and_colour(whole)[:, 0], cells
 
-        mask, mass, look, cells = inference.infer(measure, first)
+        mask, mass, look, cells = backend.active.infer(measure, first)
         self.usual_mass.assign(max(mass.mean(), 1e-4))
         self.usual_look.assign(np.average(look, axis=0, weights=mass))
         colour = self.usual_look.numpy()[3:] / 3

@@ -1,10 +1,13 @@
-"""Keras's convolutions, with the same weights and results, by quicker routes on a CPU."""
+"""Keras's convolutions, with the same weights and results, by quicker routes on a CPU.
+
+Stored models hold their weights under these classes' names.
+"""
 
 import keras
 from keras import ops
 
-from kerasgroup import kernels
 from kerasgroup.backend import Tensor
+from kerasgroup.backend.cpu import kernels
 
 
 def _is_usual(layer: keras.layers.Layer) -> bool:
@@ -14,6 +17,8 @@ def _is_usual(layer: keras.layers.Layer) -> bool:
 
 @keras.saving.register_keras_serializable("kerasgroup")
 class Shrink(keras.layers.Conv2D):
+    is_row_wise = True
+
     def call(self, inputs: Tensor) -> Tensor:
         weights = map(ops.convert_to_tensor, (self.kernel, self.bias))
         outputs = kernels.shrink(inputs, *weights) if _is_usual(self) else None
@@ -22,6 +27,8 @@ class Shrink(keras.layers.Conv2D):
 
 @keras.saving.register_keras_serializable("kerasgroup")
 class Grow(keras.layers.Conv2DTranspose):
+    is_row_wise = True
+
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
         kernel, bias = map(ops.convert_to_tensor, (self.kernel, self.bias))
         outputs = kernels.grow(inputs, kernel, bias, training) if _is_usual(self) else None

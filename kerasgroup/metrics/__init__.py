@@ -1,16 +1,17 @@
 """Scores as functions of arrays, samples first. Each returns a dict whose headline is `score`."""
 
-from kerasgroup.metrics.correlation import mcc, r2
-from kerasgroup.metrics.importance import dci
-from kerasgroup.metrics.information import mig, modularity
-from kerasgroup.metrics.label_free import (
-    mutual_information,
-    total_correlation,
-    wasserstein_correlation,
-)
-from kerasgroup.metrics.linear import explicitness, sap
-from kerasgroup.metrics.ranking import udr
-from kerasgroup.metrics.robustness import irs
+from kerasgroup.metrics.dci import dci
+from kerasgroup.metrics.explicitness import explicitness
+from kerasgroup.metrics.irs import irs
+from kerasgroup.metrics.mcc import mcc
+from kerasgroup.metrics.mig import mig
+from kerasgroup.metrics.modularity import modularity
+from kerasgroup.metrics.mutual_information import mutual_information
+from kerasgroup.metrics.r2 import r2
+from kerasgroup.metrics.sap import sap
+from kerasgroup.metrics.total_correlation import total_correlation
+from kerasgroup.metrics.udr import udr
+from kerasgroup.metrics.wasserstein_correlation import wasserstein_correlation
 
 __all__ = [
     "dci",

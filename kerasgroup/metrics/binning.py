@@ -54,7 +54,8 @@ def to_classes(factors: np.ndarray, is_quantity: np.ndarray, bins: int = BINS) -
 
 def with_classes(split: Split, declared: Declared = ()) -> tuple[Split, np.ndarray]:
     """The split with one numbering of classes across all its rows; and which were quantities."""
-    factors, count = np.concatenate([split.factors, split.test_factors]), len(split.factors)
+    factors = np.concatenate([split.factors, split.test_factors])
+    count = len(split.factors)
     is_quantity = are_quantities(factors, declared)
     classes = to_classes(factors, is_quantity)
     return split._replace(factors=classes[:count], test_factors=classes[count:]), is_quantity

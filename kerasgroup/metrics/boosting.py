@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from kerasgroup import environment
 from kerasgroup.metrics import tree_kernel
+from kerasgroup.utils import environment
 
 STAGES = 100
 # Below this many (row, class) cells, handing work to threads costs more than it saves.

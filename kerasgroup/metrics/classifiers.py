@@ -14,9 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 
-from kerasgroup import environment, progress
 from kerasgroup.errors import check_choice
 from kerasgroup.metrics.validation import Split
+from kerasgroup.utils import environment, progress
 
 BOOSTERS = ("fast", "sklearn")
 _Result = TypeVar("_Result")

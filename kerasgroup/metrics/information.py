@@ -1,4 +1,4 @@
-"""Scores built on the mutual information between binned codes and factors."""
+"""The mutual information between binned codes and factors."""
 
 import math
 from typing import Any, NamedTuple
@@ -11,7 +11,8 @@ from kerasgroup.metrics import binning
 from kerasgroup.metrics.validation import check_labelled
 
 # Of a factor's entropy: what an unrelated code may seem to hold, for quantities and for classes.
-_CHANCE_OF_QUANTITY, _CHANCE_OF_CLASSES = 0.05, 0.15
+_CHANCE_OF_QUANTITY = 0.05
+_CHANCE_OF_CLASSES = 0.15
 _FEWEST_BINS = 5
 
 
@@ -56,7 +57,8 @@ def between(codes: Any, factors: Any, quantities: binning.Declared = ()) -> Info
         n: _rows_needed(n, n, _CHANCE_OF_QUANTITY) for n in range(_FEWEST_BINS, binning.BINS + 1)
     }
     bins = max((n for n, rows in needs.items() if rows <= len(codes)), default=_FEWEST_BINS)
-    classes, by_width = binning.to_classes(factors, is_quantity, bins), binning.equal_widths(codes)
+    classes = binning.to_classes(factors, is_quantity, bins)
+    by_width = binning.equal_widths(codes)
     matrix = mutual_information_matrix(by_width, classes)
     if is_quantity.any():
         by_count = binning.equal_counts(codes, bins)
@@ -82,49 +84,8 @@ def shortage(found: Information, rows: int) -> str | None:
     )
 
 
-def _trusted(name: str, codes: Any, factors: Any, quantities: binning.Declared) -> Information:
+def trusted(name: str, codes: Any, factors: Any, quantities: binning.Declared) -> Information:
     found = between(codes, factors, quantities)
     if why := shortage(found, len(codes)):
         raise UsageError(f"Cannot compute {name}: {why}.")
     return found
-
-
-def mig(codes: Any, factors: Any, *, quantities: binning.Declared = ()) -> dict[str, Any]:
-    """The mutual information gap (Chen et al., 2018): does one code alone hold each factor?
-
-    Args:
-        codes: (samples, codes).
-        factors: (samples, factors). One with fractions and over 20 values is a quantity, and any
-            other is classes.
-        quantities: the indices of further factors that are quantities, such as counts.
-
-    Returns:
-        `score`, `per_factor`, `mutual_information` of shape (codes, factors) in nats, and
-        `factor_kinds`.
-    """
-    found = _trusted("mig", codes, factors, quantities)
-    if (constant := np.flatnonzero(found.entropies == 0)).size:
-        raise UsageError(f"Factor {constant[0]} has one value in all rows. Drop that column.")
-    gaps = top_two_gaps(found.matrix) / found.entropies
-    return {
-        "score": float(gaps.mean()),
-        "per_factor": gaps.tolist(),
-        "mutual_information": found.matrix.tolist(),
-    } | found.how
-
-
-def modularity(codes: Any, factors: Any, *, quantities: binning.Declared = ()) -> dict[str, Any]:
-    """Modularity (Ridgeway and Mozer, 2018): does each code inform on one factor alone?
-
-    Arguments are those of `mig`.
-
-    Returns:
-        `score` and `per_code`. A code with no information scores zero.
-    """
-    found = _trusted("modularity", codes, factors, quantities)
-    squares = found.matrix**2
-    largest = squares.max(axis=1)
-    others = max(squares.shape[1] - 1, 1)
-    spill = (squares.sum(axis=1) - largest) / (np.where(largest > 0, largest, 1) * others)
-    per_code = np.where(largest > 0, 1 - spill, 0)
-    return {"score": float(per_code.mean()), "per_code": per_code.tolist()} | found.how

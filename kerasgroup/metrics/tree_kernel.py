@@ -84,13 +84,15 @@ def _best_splits(
     excess² · size / (left · (size - left)). Gains here omit the factor `size`.
     """
     code_count, block_count, _ = sums.shape
-    gains, cuts = np.zeros(code_count), np.zeros(code_count, np.float32)
+    gains = np.zeros(code_count)
+    cuts = np.zeros(code_count, np.float32)
     to_beat = 0.0
     for scan_rows in (False, True):
         for code in range(code_count):
             excess = left = 0.0
             for block in range(block_count):
-                positive, negative = sums[code, block, 0], sums[code, block, 1]
+                positive = sums[code, block, 0]
+                negative = sums[code, block, 1]
                 count = sums[code, block, 2]
                 if count == 0:
                     continue
@@ -99,10 +101,12 @@ def _best_splits(
                     reach = max(
                         excess + positive + max(drift, 0), -(excess + negative + min(drift, 0))
                     )
-                    fewest, most = left + 1, min(left + count, size - 1)
+                    fewest = left + 1
+                    most = min(left + count, size - 1)
                     balance = min(fewest * (size - fewest), most * (size - most))
                     if reach * reach >= to_beat * _TIED_GAINS * balance:
-                        row_excess, row_left = excess, left
+                        row_excess = excess
+                        row_left = left
                         start, stop = codes.block_starts[code, block : block + 2]
                         for place in range(start, stop):
                             row = codes.order[code, place]
@@ -112,7 +116,8 @@ def _best_splits(
                             if codes.can_split[code, place] and left < row_left < size:
                                 gain = row_excess**2 / (row_left * (size - row_left))
                                 if gain > gains[code]:
-                                    gains[code], cuts[code] = gain, codes.values[code, row]
+                                    gains[code] = gain
+                                    cuts[code] = codes.values[code, row]
                         to_beat = max(to_beat, gains[code])
                 excess += positive + negative - count * mean
                 left += count
@@ -138,12 +143,15 @@ def grow_trees(
     `odds` (classes, rows) is the exponential of the scores, so that a tree updates it with one
     exponential a leaf. `thresholds` starts infinite: an unsplit node sends every row left.
     """
-    row_count, class_count = len(labels), len(odds)
+    row_count = len(labels)
+    class_count = len(odds)
     sums = np.empty((SPLITS, len(codes.values), codes.block_starts.shape[1] - 1, 3))
     residuals = np.empty(row_count)
-    rows, spare = np.empty(row_count, np.uint32), np.empty(row_count, np.uint32)
+    rows = np.empty(row_count, np.uint32)
+    spare = np.empty(row_count, np.uint32)
     node_of = np.empty(row_count, np.uint8)
-    starts, stops = np.zeros(SPLITS + LEAVES, np.int64), np.zeros(SPLITS + LEAVES, np.int64)
+    starts = np.zeros(SPLITS + LEAVES, np.int64)
+    stops = np.zeros(SPLITS + LEAVES, np.int64)
     for label in classes:
         class_odds = odds[label]
         for row in range(row_count):
@@ -188,8 +196,10 @@ def grow_trees(
                     left_size, thresholds[label, node] = _partition(
                         members, codes.values[code], cuts[code], spare
                     )
-            left, right = 2 * node + 1, 2 * node + 2
-            starts[left], stops[right] = starts[node], stops[node]
+            left = 2 * node + 1
+            right = 2 * node + 2
+            starts[left] = starts[node]
+            stops[right] = stops[node]
             stops[left] = starts[right] = starts[node] + left_size
             if right < SPLITS:
                 small, large = (left, right) if 2 * left_size < size else (right, left)
@@ -230,15 +240,24 @@ def add_tree_scores(
     for label in classes:
         class_scores = scores[label]
         for stage in range(len(split_codes)):
-            code, limit = split_codes[stage, label], thresholds[stage, label]
+            code = split_codes[stage, label]
+            limit = thresholds[stage, label]
             leaf = leaf_values[stage, label]
             # Taking every branch and then selecting lets the compiler use vector instructions.
-            v0, v1, v2, v3 = values[code[0]], values[code[1]], values[code[2]], values[code[3]]
-            v4, v5, v6 = values[code[4]], values[code[5]], values[code[6]]
+            v0 = values[code[0]]
+            v1 = values[code[1]]
+            v2 = values[code[2]]
+            v3 = values[code[3]]
+            v4 = values[code[4]]
+            v5 = values[code[5]]
+            v6 = values[code[6]]
             t0, t1, t2, t3, t4, t5, t6 = limit
             l0, l1, l2, l3, l4, l5, l6, l7 = leaf
             for row in range(values.shape[1]):
-                a, b = (l1 if v3[row] > t3 else l0), (l3 if v4[row] > t4 else l2)
-                c, d = (l5 if v5[row] > t5 else l4), (l7 if v6[row] > t6 else l6)
-                left, right = (b if v1[row] > t1 else a), (d if v2[row] > t2 else c)
+                a = l1 if v3[row] > t3 else l0
+                b = l3 if v4[row] > t4 else l2
+                c = l5 if v5[row] > t5 else l4
+                d = l7 if v6[row] > t6 else l6
+                left = b if v1[row] > t1 else a
+                right = d if v2[row] > t2 else c
                 class_scores[row] += right if v0[row] > t0 else left

@@ -6,9 +6,9 @@ import keras
 from keras import ops
 
 from kerasgroup import replicas
-from kerasgroup.backend import Logs, Tensor
+from kerasgroup.backend import Losses, Tensor
 from kerasgroup.errors import check_integer, check_number
-from kerasgroup.gaussians import Gaussian
+from kerasgroup.losses.gaussians import Gaussian
 from kerasgroup.models.vae import UnpairedVAE
 
 
@@ -33,9 +33,11 @@ class AnnealedVAE(UnpairedVAE):
         check_number("capacity", capacity)
         check_number("gamma", gamma)
         check_integer("annealing_steps", annealing_steps)
-        self.capacity, self.gamma, self.annealing_steps = capacity, gamma, annealing_steps
+        self.capacity = capacity
+        self.gamma = gamma
+        self.annealing_steps = annealing_steps
 
-    def regulariser(self, posterior: Gaussian, latents: Tensor, kl: Tensor) -> Logs:
+    def regulariser(self, posterior: Gaussian, latents: Tensor, kl: Tensor) -> Losses:
         progress = ops.minimum(ops.cast(self.step, "float32") / self.annealing_steps, 1.0)
         # The sign depends on the mean over the whole batch.
         kl = ops.mean(replicas.gather_batch(ops.reshape(kl, (1,))))

@@ -1,15 +1,14 @@
 """β-TCVAE (Chen et al., 2018)."""
 
-import math
 from typing import Any
 
 import keras
-from keras import ops
 
 from kerasgroup import replicas
-from kerasgroup.backend import Logs, Tensor
-from kerasgroup.errors import check_number
-from kerasgroup.gaussians import Gaussian
+from kerasgroup.backend import Losses, Tensor
+from kerasgroup.errors import check_settings
+from kerasgroup.losses import penalties
+from kerasgroup.losses.gaussians import Gaussian
 from kerasgroup.models.vae import UnpairedVAE
 
 
@@ -25,15 +24,10 @@ class BetaTCVAE(UnpairedVAE):
 
     def __init__(self, *, beta: float = 6.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        check_number("beta", beta)
+        check_settings(beta=beta)
         self.beta = beta
 
-    def regulariser(self, posterior: Gaussian, latents: Tensor, kl: Tensor) -> Logs:
+    def regulariser(self, posterior: Gaussian, latents: Tensor, kl: Tensor) -> Losses:
         mean, log_variance = map(replicas.gather_batch, posterior)
-        distances = ops.square(latents[:, None] - mean) * ops.exp(-log_variance)
-        # Of each sample, under each posterior, for each latent.
-        log_densities = -0.5 * (distances + log_variance + math.log(2 * math.pi))
-        joint = ops.logsumexp(ops.sum(log_densities, axis=2), axis=1)
-        marginals = ops.sum(ops.logsumexp(log_densities, axis=1), axis=1)
-        correlation = ops.mean(joint - marginals)
+        correlation = penalties.total_correlation(latents, (mean, log_variance))
         return {"loss": kl + (self.beta - 1) * correlation, "total_correlation": correlation}

@@ -4,9 +4,9 @@ from typing import Any
 
 import keras
 
-from kerasgroup.backend import Logs, Tensor
-from kerasgroup.errors import check_number
-from kerasgroup.gaussians import Gaussian
+from kerasgroup.backend import Losses, Tensor
+from kerasgroup.errors import check_settings
+from kerasgroup.losses.gaussians import Gaussian
 from kerasgroup.models.vae import PUBLISHED_BETAS, UnpairedVAE
 
 
@@ -18,8 +18,8 @@ class BetaVAE(UnpairedVAE):
 
     def __init__(self, *, beta: float = 4.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        check_number("beta", beta)
+        check_settings(beta=beta)
         self.beta = beta
 
-    def regulariser(self, posterior: Gaussian, latents: Tensor, kl: Tensor) -> Logs:
+    def regulariser(self, posterior: Gaussian, latents: Tensor, kl: Tensor) -> Losses:
         return {"loss": self.beta * kl}

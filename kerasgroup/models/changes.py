@@ -3,10 +3,9 @@
 import numpy as np
 from keras import ops
 
-from kerasgroup import gaussians
-from kerasgroup.backend import Logs, Tensor
-from kerasgroup.datasets import pair_tables
-from kerasgroup.models import contrast
+from kerasgroup.backend import Encoded, Tensor
+from kerasgroup.datasets.pairing import pair_tables
+from kerasgroup.losses import contrastive, gaussians
 from kerasgroup.preprocessing import Preprocessing
 
 # The symmetric KL, in nats, of two equally wide posteriors whose means are √2 widths apart.
@@ -36,11 +35,11 @@ def noise_floor(
     return np.maximum(floor, _LEAST_SHARE * np.sqrt(np.mean(moves**2, axis=0))) + _ROUNDING
 
 
-def by_distance(first: Logs, second: Logs, least: Tensor = contrast.TOLERANCE) -> Tensor:
+def by_distance(first: Encoded, second: Encoded, least: Tensor = contrastive.TOLERANCE) -> Tensor:
     return ops.abs(first["mean"] - second["mean"]) > least
 
 
-def by_divergence(first: Logs, second: Logs) -> Tensor:
+def by_divergence(first: Encoded, second: Encoded) -> Tensor:
     halves = ((half["mean"], half["log_variance"]) for half in (first, second))
     divergences = gaussians.symmetric_kl(*halves)
     # The midpoint rule alone would find a change in every pair, however alike.
@@ -48,5 +47,5 @@ def by_divergence(first: Logs, second: Logs) -> Tensor:
     return ops.logical_and(stands_out, divergences > _CHANGED_DIVERGENCE)
 
 
-def by_default(first: Logs, second: Logs) -> Tensor:
+def by_default(first: Encoded, second: Encoded) -> Tensor:
     return (by_divergence if "log_variance" in first else by_distance)(first, second)

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import keras
 from keras import ops
 
-from kerasgroup import networks, replicas
-from kerasgroup.backend import Logs, Tensor, UpdateGroup, next_seed
+from kerasgroup import backend, networks, replicas
+from kerasgroup.backend import Losses, Tensor, UpdateGroup
 from kerasgroup.errors import MAX_SEED, check_integer, check_number
-from kerasgroup.gaussians import Gaussian
+from kerasgroup.losses.gaussians import Gaussian
 from kerasgroup.models.vae import UnpairedVAE
 
 _LEAST_CHANCE = 1e-6
@@ -36,7 +36,8 @@ class FactorVAE(UnpairedVAE):
         super().__init__(**kwargs)
         check_number("gamma", gamma)
         check_integer("discriminator_units", discriminator_units, 1, 4096)
-        self.gamma, self.discriminator_units = gamma, discriminator_units
+        self.gamma = gamma
+        self.discriminator_units = discriminator_units
         self.shuffling = keras.random.SeedGenerator(MAX_SEED - self.seed)
 
     def discriminator_optimizer(self) -> keras.optimizers.Optimizer:
@@ -64,12 +65,15 @@ class FactorVAE(UnpairedVAE):
             UpdateGroup("discriminator_loss", judging, self._box.optimizer),
         ]
 
-    def regulariser(self, posterior: Gaussian, latents: Tensor, kl: Tensor) -> Logs:
+    def regulariser(self, posterior: Gaussian, latents: Tensor, kl: Tensor) -> Losses:
         everyone = ops.stop_gradient(replicas.gather_batch(latents))
-        keys = keras.random.uniform(ops.shape(everyone), seed=next_seed(self.shuffling))
+        keys = keras.random.uniform(
+            ops.shape(everyone), seed=backend.active.next_seed(self.shuffling)
+        )
         order = ops.argsort(keys, axis=0)
         shuffled = replicas.own_rows(ops.take_along_axis(everyone, order, axis=0))
-        real, fake = self.discriminator(latents), self.discriminator(shuffled)
+        real = self.discriminator(latents)
+        fake = self.discriminator(shuffled)
         correlation = ops.mean(real[:, 0] - real[:, 1])
         right = ops.stack([ops.softmax(real)[:, 0], ops.softmax(fake)[:, 1]])
         return {

@@ -7,11 +7,11 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerasgroup import inference, replicas
+from kerasgroup import backend, replicas
 from kerasgroup.backend import Tensor
-from kerasgroup.datasets import pace, pair_tables
+from kerasgroup.datasets.pairing import pace, pair_tables
+from kerasgroup.datasets.pairing.streams import Batch
 from kerasgroup.layers.foreground import shrunk
-from kerasgroup.models.batches import Batch
 from kerasgroup.preprocessing import Preprocessing
 
 THUMBNAIL_SIDE = 16
@@ -86,7 +86,7 @@ class FrameNoise(keras.layers.Layer):
         share = np.sqrt(np.mean((partners - seen[rows]) ** 2) / (seen.var(axis=0).mean() + 1e-12))
         strength = float(np.interp(share, _CLEAN_TO_NOISY, (0, 1)))
         if scaling.kind != "vector":
-            small = inference.infer(lambda images: shrunk(images, _PATTERN_SIDE), changes)
+            small = backend.active.infer(lambda images: shrunk(images, _PATTERN_SIDE), changes)
             changes = _TIMES_THE_NOISE * small
         self.patterns.assign(strength * changes / np.sqrt(_PATTERNS))
         self.strength.assign(strength)

@@ -5,10 +5,10 @@ from typing import Any
 from keras import ops
 
 from kerasgroup import replicas
-from kerasgroup.backend import Logs, Tensor
-from kerasgroup.errors import check_integer, check_number
-from kerasgroup.gaussians import Gaussian
-from kerasgroup.models import contrast
+from kerasgroup.backend import Losses, Tensor, TensorBatch
+from kerasgroup.errors import check_integer, check_settings
+from kerasgroup.losses import contrastive
+from kerasgroup.losses.gaussians import Gaussian
 from kerasgroup.models.vae import PUBLISHED_BETAS, VAE
 
 # Contrastive codes spread about this much wider than the prior.
@@ -31,15 +31,16 @@ class PairedVAE(VAE):
 
     def __init__(self, *, beta: float = 1.0, contrastive_steps: int = 0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        check_number("beta", beta)
+        check_settings(beta=beta)
         check_integer("contrastive_steps", contrastive_steps, 0)
-        self.beta, self.contrastive_steps = beta, contrastive_steps
+        self.beta = beta
+        self.contrastive_steps = contrastive_steps
 
-    def merge(self, first: Gaussian, second: Gaussian, batch: Logs) -> tuple[Any, ...]:
+    def merge(self, first: Gaussian, second: Gaussian, batch: TensorBatch) -> tuple[Any, ...]:
         """Both posteriors after averaging, and the mask of the latents that were averaged."""
         raise NotImplementedError
 
-    def compute_losses(self, batch: Logs, training: bool) -> Logs:
+    def compute_losses(self, batch: TensorBatch, training: bool) -> Losses:
         observations, own = self.posteriors(batch, training)
         *merged, shared = self.merge(own[0], own[1], batch)
         terms, _ = self.elbo_terms(observations, merged, training)
@@ -52,9 +53,12 @@ class PairedVAE(VAE):
     def _contrastive_start(self, means: list[Tensor]) -> Tensor:
         progress = ops.cast(self.step, "float32") / self.contrastive_steps
         first, second = (replicas.gather_batch(_CONTRASTIVE_SCALE * mean) for mean in means)
-        weights, tolerance = ops.ones((self.latent_dim,)), contrast.tolerance_at(progress)
-        contrastive, dependence = contrast.partner_terms(first, second, weights, tolerance)
-        loss = contrastive + contrast.INDEPENDENCE * dependence
+        weights = ops.ones((self.latent_dim,))
+        tolerance = contrastive.tolerance_at(progress)
+        info_nce, dependence = contrastive.info_nce_and_dependence(
+            first, second, weights, tolerance
+        )
+        loss = info_nce + contrastive.INDEPENDENCE * dependence
         # The ELBO is a sum over pixels; this weight outpulls it wherever both have a say.
         return ops.where(progress < 1, self.ready().size * loss, 0.0)
 

@@ -11,12 +11,12 @@ import keras
 
 from kerasgroup import methods
 from kerasgroup.errors import UsageError, check_choice
-from kerasgroup.models import options
+from kerasgroup.models import saving
 from kerasgroup.models.base import PairModel
 
 METHODS: dict[str, type[PairModel]] = {
-    name: getattr(importlib.import_module(f"kerasgroup.models.{module}"), class_name)
-    for name, (module, class_name) in methods.CLASSES.items()
+    name: getattr(importlib.import_module(f"kerasgroup.models.{name}"), class_name)
+    for name, class_name in methods.CLASSES.items()
 }
 BY_SAVED_NAME = {keras.saving.get_registered_name(each): each for each in METHODS.values()}
 
@@ -50,16 +50,16 @@ def method_class(method: str) -> type[PairModel]:
     return found
 
 
+def preset_of(model_class: type[PairModel], preset: str | None) -> str:
+    """None picks the method's first."""
+    preset = next(iter(model_class.presets)) if preset is None else preset
+    check_choice(f"preset for {model_class.__name__}", preset, model_class.presets)
+    return preset
+
+
 def create(method: str, preset: str | None = None, **settings: Any) -> PairModel:
     """A model with a preset's settings, over which `settings` take precedence."""
     model_class = method_class(method)
-    known = options.defaults(model_class)
-    _, chosen = preset_settings(model_class, preset)
-    return model_class(**{name: chosen[name] for name in chosen if name in known} | settings)
-
-
-def preset_settings(model_class: type[PairModel], preset: str | None) -> tuple[str, dict[str, Any]]:
-    """The preset's name and settings; None picks the method's default."""
-    preset = next(iter(model_class.presets)) if preset is None else preset
-    check_choice(f"preset for {model_class.__name__}", preset, model_class.presets)
-    return preset, model_class.presets[preset]
+    chosen = model_class.presets[preset_of(model_class, preset)]
+    own = {name: chosen[name] for name in chosen.keys() & saving.default_settings(model_class)}
+    return model_class(**own | settings)

@@ -7,12 +7,13 @@ import keras
 from keras import ops
 
 from kerasgroup import networks, replicas
-from kerasgroup.backend import Logs, Tensor
-from kerasgroup.errors import check_choice, check_integer, check_number
+from kerasgroup.backend import Encoded, Losses, Tensor, TensorBatch
+from kerasgroup.datasets.pairing.streams import Batch
+from kerasgroup.errors import check_choice, check_number, check_settings
 from kerasgroup.layers import CodeGate
-from kerasgroup.models import changes, contrast, frame_noise
+from kerasgroup.losses import contrastive
+from kerasgroup.models import changes, frame_noise
 from kerasgroup.models.base import PairModel
-from kerasgroup.models.batches import Batch
 
 DEFAULT_STEPS = 2000
 _PRUNING_START = 0.5
@@ -56,7 +57,7 @@ class SparseContrastive(PairModel):
     def __init__(
         self,
         *,
-        independence: float = contrast.INDEPENDENCE,
+        independence: float = contrastive.INDEPENDENCE,
         pruning: float = 0.5,
         ignore_noise: bool | None = None,
         relative_changes: bool = False,
@@ -70,7 +71,7 @@ class SparseContrastive(PairModel):
         check_number("pruning", pruning)
         check_choice("ignore_noise", ignore_noise, (None, True, False))
         check_choice("relative_changes", relative_changes, (True, False))
-        check_integer("steps", steps)
+        check_settings(steps=steps)
         super().__init__(
             steps=steps,
             learning_rate=learning_rate,
@@ -78,7 +79,8 @@ class SparseContrastive(PairModel):
             architecture=architecture,
             **kwargs,
         )
-        self.independence, self.pruning = independence, pruning
+        self.independence = independence
+        self.pruning = pruning
         self.ignore_noise = ignore_noise
         self.relative_changes = relative_changes
         if relative_changes:
@@ -125,7 +127,7 @@ class SparseContrastive(PairModel):
         codes = networks.run_encoder(encoder, inputs, training=None)["mean"]
         return keras.Model(inputs, {"mean": CodeGate()(codes)}, name="gated_encoder")
 
-    def compute_losses(self, batch: Logs, training: bool) -> Logs:
+    def compute_losses(self, batch: TensorBatch, training: bool) -> Losses:
         (gate,) = (layer for layer in self.encoder.layers if isinstance(layer, CodeGate))
         halves = [batch["first"], batch["second"]]
         alike = 0.0
@@ -139,7 +141,7 @@ class SparseContrastive(PairModel):
         first, second = (replicas.gather_batch(half) for half in own)
         # Outside training the loss is that of the end of the schedule, so runs can be compared.
         progress = ops.cast(self.step, "float32") / self.steps if training else 1.0
-        contrastive, penalty = self._pair_terms(first, second, gate.code_weights(), progress, alike)
+        info_nce, penalty = self._pair_terms(first, second, gate.code_weights(), progress, alike)
 
         if self.ignore_noise and self.ready().kind != "vector":
             drift = frame_noise.drift([batch["first"], batch["second"]], first, second)
@@ -155,8 +157,8 @@ class SparseContrastive(PairModel):
         reconstruction = ops.mean(self.reconstruction_losses(targets, decoded))
         changed = self._beyond_tolerance(*({"mean": gate.switch_off(half)} for half in own))
         return {
-            "loss": contrastive + penalty + reconstruction / self.ready().size,
-            "contrastive_loss": contrastive,
+            "loss": info_nce + penalty + reconstruction / self.ready().size,
+            "contrastive_loss": info_nce,
             "reconstruction_loss": reconstruction,
             "shared_latents": self.latent_dim * (1 - ops.mean(ops.cast(changed, "float32"))),
         }
@@ -165,25 +167,25 @@ class SparseContrastive(PairModel):
         self, first: Tensor, second: Tensor, weights: Tensor, progress: Tensor, alike: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The cross-entropy of picking partners, and the sum of the penalties."""
-        tolerance = contrast.tolerance_at(progress)
+        tolerance = contrastive.tolerance_at(progress)
         is_pruning = ops.greater_equal(progress, _PRUNING_START)
         # Until pruning starts the weights stay at 1, so every code gets a fair start.
         weights = ops.where(is_pruning, weights, 1.0)
-        contrastive, dependence = contrast.partner_terms(first, second, weights, tolerance, alike)
-        redundancy = contrast.redundancy(first, second, weights, tolerance)
+        info_nce, dependence = contrastive.info_nce_and_dependence(
+            first, second, weights, tolerance, alike
+        )
+        redundancy = contrastive.redundancy(first, second, weights, tolerance)
         cost = redundancy + _WEIGHT_COST * ops.sum(weights)
         # Kept on, the first penalty would teach copies of a factor to hide from the second.
-        return contrastive, ops.where(
-            is_pruning, self.pruning * cost, self.independence * dependence
-        )
+        return info_nce, ops.where(is_pruning, self.pruning * cost, self.independence * dependence)
 
-    def changed_mask(self, first: Logs, second: Logs) -> Tensor:
+    def changed_mask(self, first: Encoded, second: Encoded) -> Tensor:
         if self.ignore_noise and not self.relative_changes:
             return changes.by_distance(first, second, self.least_change)
         return self._beyond_tolerance(first, second)
 
-    def _beyond_tolerance(self, first: Logs, second: Logs) -> Tensor:
+    def _beyond_tolerance(self, first: Encoded, second: Encoded) -> Tensor:
         if not self.relative_changes:
             return changes.by_distance(first, second)
         usual = ops.sqrt(self.mean_square_change)
-        return changes.by_distance(first, second, ops.minimum(usual / 2, contrast.TOLERANCE))
+        return changes.by_distance(first, second, ops.minimum(usual / 2, contrastive.TOLERANCE))

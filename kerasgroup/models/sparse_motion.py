@@ -8,17 +8,18 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerasgroup import inference, networks, optimizers, replicas
-from kerasgroup.backend import Logs, Tensor
-from kerasgroup.datasets import pace
-from kerasgroup.errors import check_choice, check_integer, check_number
+from kerasgroup import backend, networks, optimizers, replicas
+from kerasgroup.backend import Encoded, Losses, Tensor, TensorBatch
+from kerasgroup.datasets.pairing import pace
+from kerasgroup.datasets.pairing.streams import Batch
+from kerasgroup.errors import check_choice, check_number, check_settings
 from kerasgroup.layers import foreground, scene_codes
 from kerasgroup.layers.backdrop import Backdrop
 from kerasgroup.layers.perceptron import Perceptron, dense
 from kerasgroup.layers.scene_codes import Candidates, SceneCodes
-from kerasgroup.models import changes, contrast, frame_noise, motion_losses, unmixing
+from kerasgroup.losses import contrastive, likelihoods, penalties
+from kerasgroup.models import changes, frame_noise, inputs, unmixing
 from kerasgroup.models.base import PairModel
-from kerasgroup.models.batches import Batch
 
 DEFAULT_STEPS = 800
 _CONTRAST_WEIGHT = 0.5
@@ -91,7 +92,7 @@ class SparseMotion(PairModel):
     ) -> None:
         check_number("sparsity", sparsity)
         check_choice("moments", moments, (True, False))
-        check_integer("steps", steps)
+        check_settings(steps=steps)
         super().__init__(
             steps=steps,
             learning_rate=learning_rate,
@@ -123,10 +124,10 @@ class SparseMotion(PairModel):
         # The last step is part of the encoder, so that an export has it without this class.
         if _has_layer(encoder, "unmixing"):
             return encoder
-        inputs = keras.Input(shape)
-        candidates = networks.run_encoder(encoder, inputs, training=None)["mean"]
+        observations = keras.Input(shape)
+        candidates = networks.run_encoder(encoder, observations, training=None)["mean"]
         latents = _fixed_map(self.latent_dim, "unmixing")(candidates)
-        return keras.Model(inputs, {"mean": latents}, name="unmixed_encoder")
+        return keras.Model(observations, {"mean": latents}, name="unmixed_encoder")
 
     @property
     def _candidate_count(self) -> int:
@@ -179,24 +180,24 @@ class SparseMotion(PairModel):
 
         return self._scene.candidates(observations, noisy)
 
-    def compute_losses(self, batch: Logs, training: bool) -> Logs:
+    def compute_losses(self, batch: TensorBatch, training: bool) -> Losses:
         candidates = self._candidates([batch[view] for view in self.views], training)
         own = ops.split(candidates.codes, len(self.views))
         first, second, third = map(replicas.gather_batch, own)
-        contrast.check_size(first)
+        contrastive.check_size(first)
         seen, seen_later = (
             replicas.gather_batch(frame_noise.thumbnails(batch[view]))
             for view in ("first", "third")
         )
         alike = frame_noise.look_alikes(seen, seen_later, _ALIKE)
-        contrastive = motion_losses.info_nce(first, third, alike)
+        info_nce = contrastive.l1_info_nce(first, third, alike)
         density = self._density(first, second, third)
         jitter = _CODE_NOISE * replicas.gather_batch(replicas.normal_like(own[0], self.noise))
-        unexplained = motion_losses.unexplained_share(seen, self.thumbnail_decoder(first + jitter))
+        unexplained = likelihoods.unexplained_share(seen, self.thumbnail_decoder(first + jitter))
 
         # Outside training the loss is that of the end of the schedule, so runs can be compared.
         progress = ops.cast(self.step, "float32") / self.steps if training else 1.0
-        code_loss = _CONTRAST_WEIGHT * contrastive + _THUMBNAIL_WEIGHT * unexplained
+        code_loss = _CONTRAST_WEIGHT * info_nce + _THUMBNAIL_WEIGHT * unexplained
         code_loss += self.sparsity * ops.minimum(progress / _WARMUP_SHARE, 1.0) * density
         if self._scene is not None:
             code_loss += candidates.cost
@@ -204,7 +205,7 @@ class SparseMotion(PairModel):
         return {
             "loss": code_loss + self._drawing_loss(first + jitter / 3, batch["first"], training),
             "code_loss": code_loss,
-            "contrastive_loss": contrastive,
+            "contrastive_loss": info_nce,
             "sparsity_loss": density,
             "thumbnail_loss": unexplained,
         }
@@ -212,12 +213,12 @@ class SparseMotion(PairModel):
     def _density(self, first: Tensor, second: Tensor, third: Tensor) -> Tensor:
         if self._scene is not None:
             # The whole foreground's centre and area are what they are, whether sparse or not.
-            return motion_losses.density((second - first)[:, scene_codes.WHOLE :])
-        density = motion_losses.density(second - first)
+            return penalties.density((second - first)[:, scene_codes.WHOLE :])
+        density = penalties.density(second - first)
         if self.ready().kind != "vector":
             return density
         # A few channels can't average out their noise, which hides much of one gap's change.
-        return density + motion_losses.density(third - first)
+        return density + penalties.density(third - first)
 
     def _look_loss(self, candidates: Candidates, noisy_first: Tensor) -> Tensor:
         """Keeps a turn or a change of shape, which a thumbnail hardly shows."""
@@ -272,9 +273,8 @@ class SparseMotion(PairModel):
     def _in_parts(
         self, function: Callable[[Tensor], Tensor], observations: np.ndarray
     ) -> np.ndarray:
-        count = math.ceil(observations.size / inference.BATCH_VALUES)
-        parts = np.array_split(self.ready().for_device(observations), min(count, len(observations)))
-        return np.concatenate([inference.infer(function, part) for part in parts])
+        parts = inputs.in_batches(self.ready().for_device(observations), self.ready().size)
+        return np.concatenate([backend.active.infer(function, part) for part in parts])
 
-    def changed_mask(self, first: Logs, second: Logs) -> Tensor:
+    def changed_mask(self, first: Encoded, second: Encoded) -> Tensor:
         return changes.by_distance(first, second, self.least_change)

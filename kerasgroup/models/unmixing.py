@@ -109,7 +109,8 @@ def _directions(
             directions = merge_curves(codes[:, own], directions)
         if directions.shape[1] == 1 and own[0] < measured:
             # The others are blurred copies of it.
-            own, directions = own[:1], np.ones((1, 1))
+            own = own[:1]
+            directions = np.ones((1, 1))
         columns.append(np.eye(len(kinds))[:, own] @ directions)
     return np.hstack(columns)
 

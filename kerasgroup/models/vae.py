@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 
 from keras import ops
 
-from kerasgroup import gaussians
-from kerasgroup.backend import Logs, Tensor
+from kerasgroup.backend import Encoded, Losses, Tensor, TensorBatch
+from kerasgroup.backend.cpu import micro_batches
 from kerasgroup.errors import UsageError
-from kerasgroup.gaussians import Gaussian
 from kerasgroup.layers import GaussianSampling
+from kerasgroup.losses import gaussians
+from kerasgroup.losses.gaussians import Gaussian
 from kerasgroup.models.base import PairModel
-from kerasgroup.networks import lanes
 
 PUBLISHED_BETAS = ("beta", (1, 2, 4, 6, 8, 16))
 
@@ -34,12 +34,12 @@ class VAE(PairModel):
         super().__init__(**kwargs)
         self.sampling = GaussianSampling(self.seed)
 
-    def check_networks(self, encoded: Logs, decoded: Tensor, shape: tuple[int, ...]) -> None:
+    def check_networks(self, encoded: Encoded, decoded: Tensor, shape: tuple[int, ...]) -> None:
         if "log_variance" not in encoded:
             raise UsageError("The encoder of a VAE must return (mean, log_variance).")
         super().check_networks(encoded, decoded, shape)
 
-    def posteriors(self, batch: Logs, training: bool) -> tuple[list[Tensor], list[Gaussian]]:
+    def posteriors(self, batch: TensorBatch, training: bool) -> tuple[list[Tensor], list[Gaussian]]:
         """The observations and the posteriors of each half that the method sees."""
         halves = [batch[half] for half in self.batch_keys[:2]]
         encoded = self.encode_parts(halves, training)
@@ -48,15 +48,17 @@ class VAE(PairModel):
 
     def elbo_terms(
         self, observations: Sequence[Tensor], posteriors: Sequence[Gaussian], training: bool
-    ) -> tuple[Logs, Tensor]:
+    ) -> tuple[Losses, Tensor]:
         """Means over all observations, and the latents that were drawn."""
         # One draw a half keeps each pair's noise the same however the batch is split up.
         latents = [self.sampling(posterior) for posterior in posteriors]
-        count = lanes.count(self, self.decoder)
+        count = micro_batches.count(self, self.decoder)
         losses = [
             self.reconstruction_losses(targets, self.decoder(codes, training=training))
             for targets, codes in zip(
-                lanes.cut(observations, count), lanes.cut(latents, count), strict=True
+                micro_batches.cut(observations, count),
+                micro_batches.cut(latents, count),
+                strict=True,
             )
         ]
         reconstruction = ops.mean(ops.concatenate(losses))
@@ -75,11 +77,11 @@ class UnpairedVAE(VAE):
 
     is_paired = False
 
-    def regulariser(self, posterior: Gaussian, latents: Tensor, kl: Tensor) -> Logs:
+    def regulariser(self, posterior: Gaussian, latents: Tensor, kl: Tensor) -> Losses:
         """Its value under "loss", and any further losses to log or to train with."""
         raise NotImplementedError
 
-    def compute_losses(self, batch: Logs, training: bool) -> Logs:
+    def compute_losses(self, batch: TensorBatch, training: bool) -> Losses:
         observations, posteriors = self.posteriors(batch, training)
         terms, latents = self.elbo_terms(observations, posteriors, training)
         own = self.regulariser(posteriors[0], latents, terms["kl_loss"])

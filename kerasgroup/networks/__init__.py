@@ -7,7 +7,6 @@ maps latents to logits for images, or to standardised values for vectors.
 from kerasgroup.networks.architectures import ARCHITECTURES, decoder, discriminator, encoder
 from kerasgroup.networks.calling import (
     made_with,
-    read_config,
     run_decoder,
     run_encoder,
     scale_inputs,
@@ -19,7 +18,6 @@ __all__ = [
     "discriminator",
     "encoder",
     "made_with",
-    "read_config",
     "run_decoder",
     "run_encoder",
     "scale_inputs",

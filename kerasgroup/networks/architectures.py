@@ -98,7 +98,8 @@ def encoder(
     heads: Sequence[str] = ("mean", "log_variance"),
 ) -> keras.Model:
     """Convolutional for images, with a depth that follows their size; an MLP for vectors."""
-    make, inputs = _Layers(architecture, [seed, 0]), keras.Input(shape)
+    make = _Layers(architecture, [seed, 0])
+    inputs = keras.Input(shape)
     if architecture == "compact":
         hidden = _compact_features(make, inputs, shape)
     else:
@@ -113,7 +114,8 @@ def encoder(
 
 def decoder(shape: Shape, latent_dim: int, architecture: str, seed: int) -> keras.Model:
     """The mirror image of `encoder`, cropped to sizes that are no power of two."""
-    make, latents = _Layers(architecture, [seed, 1]), keras.Input((latent_dim,))
+    make = _Layers(architecture, [seed, 1])
+    latents = keras.Input((latent_dim,))
     is_compact = architecture == "compact"
     hidden = make.normalised(latents, 2) if is_compact else make.dense(_PAPER_UNITS)(latents)
     if len(shape) == 1:

@@ -11,13 +11,6 @@ from kerasgroup.errors import UsageError
 from kerasgroup.preprocessing import Preprocessing
 
 
-def read_config(config: dict[str, Any]) -> dict[str, Any]:
-    """A saved model's settings, with its networks and preprocessing made objects again."""
-    config = {name: keras.saving.deserialize_keras_object(part) for name, part in config.items()}
-    stored = config["preprocessing"]
-    return config | {"preprocessing": stored and Preprocessing.from_config(stored)}
-
-
 def scale_inputs(preprocessing: Preprocessing, batch: Tensor) -> Tensor:
     """A tensor of observations as the float32 input of an encoder."""
     if not preprocessing.is_centred(batch.shape):

@@ -8,7 +8,7 @@ from kerasgroup.plots.charts import (
     heat_map,
     over_time,
 )
-from kerasgroup.plots.images import pairs, reconstructions, traversals
+from kerasgroup.plots.image_grids import pairs, reconstructions, traversals
 
 __all__ = [
     "changes",

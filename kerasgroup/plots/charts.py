@@ -7,16 +7,17 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from kerasgroup.plots.picture import Picture, plain
+from kerasgroup.plots.figure import NotebookFigure, plain
 
 _WIDTH = 4.4
-_INK, _PALE = "#1f5f9f", "#d5e4f3"
+_INK = "#1f5f9f"
+_PALE = "#d5e4f3"
 _MOST_DOTS = 30
 _MOST_PRINTED_COLUMNS = 8
 
 
 def _axes(height: float, title: str) -> tuple[Figure, Any]:
-    figure = Picture((_WIDTH, height))
+    figure = NotebookFigure((_WIDTH, height))
     figure.suptitle(plain(title), fontsize=11, wrap=True)
     axes = figure.subplots()
     axes.tick_params(labelsize=9)
@@ -41,7 +42,7 @@ def curve(history: Mapping[str, Sequence[float]], name: str = "loss") -> Figure:
 def over_time(codes: np.ndarray, most_latents: int = 16) -> Figure:
     """A strip for each latent that varies, from the codes of frames in order."""
     latents = np.flatnonzero(np.ptp(codes, axis=0))[:most_latents]
-    figure = Picture((9, 0.9 + 0.6 * len(latents)))
+    figure = NotebookFigure((9, 0.9 + 0.6 * len(latents)))
     figure.suptitle("Latents over time", fontsize=11)
     strips = figure.subplots(max(1, len(latents)), sharex=True, squeeze=False)[:, 0]
     for latent, axes in zip(latents, strips, strict=False):

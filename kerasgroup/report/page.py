@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import jinja2
 from matplotlib.figure import Figure
 
-from kerasgroup import files
+from kerasgroup.utils import files
 
 _GENERATOR = b'<meta name="generator" content="kerasgroup">'
 

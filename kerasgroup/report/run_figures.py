@@ -6,24 +6,37 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from kerasgroup import files, plots
-from kerasgroup.datasets.streams import FRESH_STEP, PairBatches
+from kerasgroup import plots
+from kerasgroup.datasets import Source
+from kerasgroup.datasets.pairing.streams import FRESH_STEP, PairBatches
 from kerasgroup.errors import UsageError
+from kerasgroup.evaluation import run_check
 from kerasgroup.evaluation.representation import Representation
 from kerasgroup.metrics import information
-from kerasgroup.plots.images import traversal_frames
-from kerasgroup.report import page
+from kerasgroup.plots.image_grids import traversal_frames
+from kerasgroup.report import page, run_page
 from kerasgroup.runs import Run
+from kerasgroup.utils import files
 
 if TYPE_CHECKING:
     from kerasgroup.models import PairModel
 
-_SAMPLE, _SHOWN = 1000, 10
-_FRAMES, _MOST_ANIMATED = 15, 16
+_SAMPLE = 1000
+_SHOWN = 10
+_FRAMES = 15
+_MOST_ANIMATED = 16
 _PLOTTED_FRAMES = 3000
 
 
-def draw(run: Run, model: "PairModel", data: Representation, pairs: PairBatches) -> None:
+def write_with_page(run: Run, model: "PairModel", source: Source, pairs: PairBatches) -> Path:
+    """Checks the run if it is due, draws its figures, and returns the page's path."""
+    data = Representation(model.encode, source)
+    run_check.ensure(run, data, model.steps_done)
+    _draw(run, model, data, pairs)
+    return run_page.write(run, model.steps_done)
+
+
+def _draw(run: Run, model: "PairModel", data: Representation, pairs: PairBatches) -> None:
     source = data.source
     rows = np.random.default_rng(0).integers(len(source), size=_SAMPLE)
     codes = data.codes(rows)

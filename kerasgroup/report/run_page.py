@@ -1,32 +1,22 @@
 """A run's page, from the files in its folder."""
 
-import csv
 from pathlib import Path
 from typing import Any
 
-from kerasgroup import files, plots
-from kerasgroup.errors import UsageError
+from kerasgroup import plots
 from kerasgroup.evaluation import verdicts
 from kerasgroup.report import page
 from kerasgroup.report.page import Image, Section
-from kerasgroup.runs import Run
+from kerasgroup.runs import Run, history, scores
 
 
 def _curves(run: Run, steps: int) -> list[Image]:
     """Drawn once, since the history of a finished model doesn't change."""
-    if not run.history_file.exists():
-        return []
-    with run.history_file.open() as stream:
-        header, *rows = csv.reader(stream)
-    try:
-        rows = [row for row in rows if int(row[0]) <= steps]
-        history = {name: [float(row[i]) for row in rows] for i, name in enumerate(header)}
-    except (ValueError, IndexError) as error:
-        raise UsageError(f"{run.history_file} is damaged ({error}).") from error
-    images = [Image(run.figures / f"curve_{name}.svg", name) for name in header[1:-1]]
+    columns = history.read(run, steps)
+    images = [Image(run.figures / f"curve_{name}.svg", name) for name in list(columns)[1:-1]]
     for image in images:
         if not image.path.exists():
-            page.save(plots.curve(history, image.description), image.path)
+            page.save(plots.curve(columns, image.description), image.path)
     return images
 
 
@@ -57,9 +47,7 @@ def write(run: Run, steps: int) -> Path:
     """`steps` are the saved model's. The settings have more while an extension is unfinished."""
     config = run.finished_config()
     settings = config["settings"] | {"steps": steps}
-    content: dict[str, Any] = {"scores": {}}
-    if run.scores_file.exists():
-        content = files.read_json(run.scores_file, "scores", "settings")
+    content = scores.read(run.scores_file)
     if dci := content["scores"].get("dci"):
         names = content["settings"]["dci"]["factor_names"]
         figure = plots.factor_matrix(dci["importance"], names, "DCI's importance")

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from kerasgroup import plots
-from kerasgroup.study import selection
-from kerasgroup.study.results import Row
+from kerasgroup.sweeps import selection
+from kerasgroup.sweeps.results import Row
 
 Figures = Iterator[tuple[str, Figure]]
 SCORES = {
@@ -115,7 +115,8 @@ def _correlations(
 ) -> Figures:
     matrix = np.array([[rank_correlation(rows, a, b) for b in across] for a in down])
     if (known := np.isfinite(matrix)).any():
-        kept_rows, kept_columns = known.any(axis=1), known.any(axis=0)
+        kept_rows = known.any(axis=1)
+        kept_columns = known.any(axis=0)
         down_names = np.array(list(down.values()))[kept_rows].tolist()
         across_names = np.array(list(across.values()))[kept_columns].tolist()
         shown = matrix[kept_rows][:, kept_columns]
@@ -142,7 +143,8 @@ def correlations(rows: Sequence[Row]) -> Figures:
             ("downstream accuracy", measures, sizes),
             ("reasoning, by step", measures, steps),
         ):
-            name, title = f"correlation_{index}_{kind[:5]}", f"{arm}: against {kind}"
+            name = f"correlation_{index}_{kind[:5]}"
+            title = f"{arm}: against {kind}"
             yield from _correlations(name, own, down, across, title)
 
 

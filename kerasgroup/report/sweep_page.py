@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from kerasgroup import files
 from kerasgroup.report import page, sweep_figures
 from kerasgroup.report.page import Section
-from kerasgroup.study import plans, published, results, selection
-from kerasgroup.study.results import Row
+from kerasgroup.sweeps import plans, published, results, selection
+from kerasgroup.sweeps.results import Row
+from kerasgroup.utils import files
 
 _MOST_FAILURES = 50
 _CONDITIONS = ("preset", "variation", "steps", "booster")
@@ -32,7 +32,8 @@ def _medians(rows: Sequence[Row]) -> list[list[str]]:
     scores.sort(key=lambda score: score not in ("dci", "mig"))
     table = [["Method", *scores]]
     for (arm, k), own in selection.grouped(sweep_figures.compared(rows), "arm", "k").items():
-        first, cells = own[0], []
+        first = own[0]
+        cells = []
         papers = published.medians(first) or {}
         for score in scores:
             cell = ""
@@ -70,7 +71,8 @@ def _of_dataset(name: str, rows: list[Row], figures: Path) -> list[Section]:
 
 
 def write(sweep: Path) -> Path:
-    rows, path = results.read_table(sweep), sweep / "report.html"
+    rows = results.read_table(sweep)
+    path = sweep / "report.html"
     if not results.is_sweep(sweep):
         files.check_replaceable(path, page.is_ours, "report")
     done = [row for row in rows if row["status"] == "done"]

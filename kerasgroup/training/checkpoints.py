@@ -1,26 +1,31 @@
-"""Checkpoints: every variable that the next step depends on, in one `.npz` file.
+"""Checkpoints: every variable that the next step depends on, by name, in one `.npz` file.
 
 Keras's own formats leave out the state of seed generators, which an exact resume needs.
 """
 
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import keras
 import numpy as np
 
-from kerasgroup import files
 from kerasgroup.errors import UsageError
 from kerasgroup.models import PairModel
+from kerasgroup.training import variable_names
+from kerasgroup.utils import files
 
 _KEPT = 2
 
 
-def _state(model: PairModel) -> list[Any]:
+def _state(model: PairModel) -> list[keras.Variable]:
+    """In the order of format 1, which has nothing else to tell them by."""
     model.build_optimizers()
     return [*model.variables, *model.optimizer.variables]
+
+
+def _names(model: PairModel) -> list[str]:
+    return variable_names.of(model, _state(model))
 
 
 def _existing(folder: files.PathLike) -> list[Path]:
@@ -43,9 +48,18 @@ def save(model: PairModel, folder: files.PathLike) -> None:
     if not all(np.isfinite(value).all() for value in state):
         raise FloatingPointError("The weights")
     with files.atomic(Path(folder, f"step_{model.steps_done:010d}.npz")) as path:
-        np.savez(path, *state)
+        np.savez(path, allow_pickle=False, **dict(zip(_names(model), state, strict=True)))
     for old in _existing(folder)[:-_KEPT]:
         old.unlink()
+
+
+def _in_order(model: PairModel, saved: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+    if "arr_0" in saved:
+        return list(saved.values())  # Format 1.
+    names = _names(model)
+    if differing := set(names) ^ set(saved):
+        raise ValueError(f"only one of it and the model has {', '.join(sorted(differing)[:3])}")
+    return [saved[name] for name in names]
 
 
 def restore(model: PairModel, folder: files.PathLike) -> int:
@@ -53,7 +67,7 @@ def restore(model: PairModel, folder: files.PathLike) -> int:
     for newest in _existing(folder)[-1:]:
         try:
             with np.load(newest) as saved:
-                assign(model, saved.values())
+                assign(model, _in_order(model, saved))
         except (OSError, EOFError, ValueError, zipfile.BadZipFile) as error:
             raise UsageError(
                 f"The checkpoint {newest} is damaged or belongs to other networks ({error}). "

@@ -11,13 +11,14 @@ from typing import Any
 
 import keras
 
-from kerasgroup import progress, runs
-from kerasgroup.datasets.streams import PairBatches
+from kerasgroup import backend, runs
+from kerasgroup.datasets.pairing.streams import PairBatches
 from kerasgroup.errors import UsageError
 from kerasgroup.models import PairModel
-from kerasgroup.training import checkpoints, together
-from kerasgroup.training.history import History
-from kerasgroup.training.settings import Settings
+from kerasgroup.runs.history import History
+from kerasgroup.training import checkpoints, ensemble
+from kerasgroup.training.settings import TrainingSettings
+from kerasgroup.utils import progress
 
 
 @contextlib.contextmanager
@@ -45,7 +46,9 @@ class _Recorder:
     """Keeps one model's history and checkpoints."""
 
     def __init__(self, model: PairModel, run: runs.Run, step: int) -> None:
-        self.model, self.run, self.saved_step = model, run, step
+        self.model = model
+        self.run = run
+        self.saved_step = step
         self.history = History(run, ("loss", *model.logged), step)
 
     def diverged(self, what: str, step: int) -> UsageError:
@@ -67,16 +70,23 @@ class _Monitor(keras.callbacks.Callback):
     """After each call of the step: checks the loss, logs, saves, and stops if a signal came."""
 
     def __init__(
-        self, recorders: dict[str, _Recorder], settings: Settings, step: int, signals: list[int]
+        self,
+        recorders: dict[str, _Recorder],
+        settings: TrainingSettings,
+        step: int,
+        signals: list[int],
     ) -> None:
         super().__init__()
-        self._recorders, self._settings, self._signals = recorders, settings, signals
+        self._recorders = recorders
+        self._settings = settings
+        self._signals = signals
         self.step = self._first_step = step
         self._bar = progress.bar("Training", settings.steps, "step", initial=step)
         self._started = time.monotonic()
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        before, self.step = self.step, min(self._first_step + batch + 1, self._settings.steps)
+        before = self.step
+        self.step = min(self._first_step + batch + 1, self._settings.steps)
         self._bar.update(self.step - before)
         stopping = bool(self._signals) or self.step == self._settings.steps
         logging, saving = (
@@ -86,7 +96,7 @@ class _Monitor(keras.callbacks.Callback):
         # On JAX, reading `self.model` brings the variables up to date.
         model = self.model if logging or saving else None
         for prefix, recorder in self._recorders.items():
-            losses = {name.removeprefix(prefix): value for name, value in logs.items()}
+            losses = ensemble.of_member(logs, prefix)
             if not math.isfinite(losses["loss"]):
                 raise recorder.diverged("The loss", self.step)
             if logging:
@@ -107,17 +117,21 @@ class _Monitor(keras.callbacks.Callback):
 
 
 def fit(
-    model: Any, pairs: PairBatches, settings: Settings, written: Sequence[runs.Run], step: int
+    model: Any,
+    pairs: PairBatches,
+    settings: TrainingSettings,
+    written: Sequence[runs.Run],
+    step: int,
 ) -> None:
     """Trains a model that has done `step` steps until it has done `settings.steps`.
 
     Args:
-        written: the model's run, or that of each member of a `Together`; none but on the chief.
+        written: the model's run, or that of each member of a `Ensemble`; none but on the chief.
     """
-    stream = pairs.between(step, settings.steps).for_backend(settings.backend)
-    is_group = isinstance(model, together.Together)
+    stream = backend.active.stream(pairs.between(step, settings.steps))
+    is_group = isinstance(model, ensemble.Ensemble)
     members, prefixes = (
-        (model.members, together.prefixes(len(written))) if is_group else ([model], [""])
+        (model.members, ensemble.prefixes(len(written))) if is_group else ([model], [""])
     )
     recorders = {
         prefix: _Recorder(member, run, step)

@@ -7,27 +7,19 @@ from typing import Any
 import keras
 
 from kerasgroup import backend, networks
-from kerasgroup.datasets import Source, samplers, streams
-from kerasgroup.errors import UsageError, check_choice, check_integer
-from kerasgroup.models import PairModel, options, registry
-from kerasgroup.networks import lanes
+from kerasgroup.backend.cpu import micro_batches
+from kerasgroup.datasets import Source
+from kerasgroup.datasets.pairing import samplers, streams
+from kerasgroup.errors import UsageError, check_choice, check_integer, check_settings
+from kerasgroup.models import PairModel, registry, saving
 
-# These leave the weights of any given step as they are. Data is compared by content instead.
-MAY_CHANGE = (
-    "data",
-    "steps",
-    "checkpoint_every",
-    "log_every",
-    "steps_per_execution",
-    "data_on_device",
-)
 PRECISIONS = ("float32", "mixed_bfloat16", "mixed_float16")
-_STEPS_A_CALL_ON_ACCELERATOR, _STEPS_A_CALL_IN_LANES = 50, 5
-_MAX_STEPS = 2**31 - 1
+_STEPS_A_CALL_ON_ACCELERATOR = 50
+_STEPS_A_CALL_IN_PARTS = 5
 
 
 @dataclasses.dataclass(frozen=True)
-class Settings:
+class TrainingSettings:
     data: str
     backend: str
     method: str
@@ -53,48 +45,43 @@ class Settings:
     def names(cls, model_class: type[PairModel]) -> list[str]:
         """Every setting of a run of that method."""
         own = (field.name for field in dataclasses.fields(cls) if field.name != "model")
-        return list(dict.fromkeys([*own, *options.defaults(model_class)]))
+        return list(dict.fromkeys([*own, *saving.default_settings(model_class)]))
 
     @classmethod
-    def resolve(cls, source: Source, method: str, preset: str | None, **given: Any) -> "Settings":
+    def resolve(
+        cls, source: Source, method: str, preset: str | None, **given: Any
+    ) -> "TrainingSettings":
         model_class = registry.method_class(method)
-        preset, of_preset = registry.preset_settings(model_class, preset)
-        own = [field.name for field in dataclasses.fields(cls) if field.name != "model"]
-        defaults = options.defaults(model_class)
-        model = {name: value for name, value in defaults.items() if name not in own}
         for name in given:
             check_choice(f"setting for {method}", name, cls.names(model_class))
-        chosen: dict[str, Any] = {
-            "batch_size": model_class.default_batch_size,
-            **model,
-            **of_preset,
-            **(model_class.for_sequences if source.pairing == "sequence" else {}),
-            **given,
-        }
-        # A preset's sampler is dropped where it has no use, and the user's is refused.
-        pairing = {name: given[name] for name in samplers.OPTION_NAMES if name in given}
-        pairing |= samplers.usable(source, chosen)
-        chosen |= samplers.options_for(source, **pairing) | {"method": method, "preset": preset}
-        chosen |= {"data": source.name, "image_size": source.image_size}
-        return cls(
-            **{name: chosen[name] for name in own if name in chosen},
-            model={name: chosen[name] for name in model},
-        )
+        preset = registry.preset_of(model_class, preset)
+        chosen: dict[str, Any] = {"batch_size": model_class.default_batch_size}
+        chosen |= model_class.presets[preset]
+        chosen |= model_class.for_sequences if source.pairing == "sequence" else {}
+        # Only the user's own options of pairing are refused where the data has no use for them.
+        pairing = samplers.resolved(source, samplers.usable(source, chosen) | given)
+        chosen |= given | pairing | {"data": source.name, "image_size": source.image_size}
+        chosen |= {"method": method, "preset": preset}
+        own = {field.name for field in dataclasses.fields(cls)}
+        defaults = saving.default_settings(model_class)
+        model = {name: chosen.get(name, defaults[name]) for name in defaults if name not in own}
+        return cls(**{name: chosen[name] for name in own & chosen.keys()}, model=model)
 
     def __post_init__(self) -> None:
-        for name in ("steps", "checkpoint_every", "log_every"):
-            check_integer(name, getattr(self, name), 1, _MAX_STEPS)
+        check_settings(
+            steps=self.steps, checkpoint_every=self.checkpoint_every, log_every=self.log_every
+        )
         check_choice("precision", self.precision, PRECISIONS)
         check_choice("data_on_device", self.data_on_device, (None, True, False))
         if self.steps_per_execution is not None:
             check_integer("steps_per_execution", self.steps_per_execution, 1, 10_000)
 
     def _steps_a_call(self, source: Source) -> int:
-        """Several where the gap between calls counts: on an accelerator, or with all lanes idle."""
+        """Several where the gap between calls counts: on an accelerator, or in micro-batches."""
         if self.steps_per_execution:
             return self.steps_per_execution
-        on_cpu = _STEPS_A_CALL_IN_LANES if lanes.available(source.preprocessing) > 1 else 1
-        wanted = _STEPS_A_CALL_ON_ACCELERATOR if backend.has_accelerator() else on_cpu
+        on_cpu = _STEPS_A_CALL_IN_PARTS if micro_batches.available(source.preprocessing) > 1 else 1
+        wanted = _STEPS_A_CALL_ON_ACCELERATOR if backend.active.has_accelerator() else on_cpu
         return math.gcd(wanted, self.log_every, self.checkpoint_every)
 
     def flat(self) -> dict[str, Any]:
@@ -119,7 +106,7 @@ class Settings:
         model_class = registry.method_class(self.method)
         # A method takes `seed`, and `steps` if it has a schedule, from the run's own settings.
         settings = self.flat()
-        taken = {name: settings[name] for name in options.defaults(model_class)}
+        taken = {name: settings[name] for name in saving.default_settings(model_class)}
         with networks.made_with(self.precision if in_precision else "float32"):
             model = model_class(**taken, preprocessing=source.preprocessing)
         if model.needs_changed_index and source.pairing != "factors":

@@ -8,45 +8,36 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kerasgroup.workflows.data import inspect, prepare
-    from kerasgroup.workflows.demonstration import demo
-    from kerasgroup.workflows.encoding import encode
-    from kerasgroup.workflows.reporting import report
-    from kerasgroup.workflows.scoring import evaluate
-    from kerasgroup.workflows.sweeping import sweep
-    from kerasgroup.workflows.trained import export, load_model
-    from kerasgroup.workflows.training import train
+    from kerasgroup.runs.loading import load_model as load_model
+    from kerasgroup.workflows.demonstrating import demo as demo
+    from kerasgroup.workflows.encoding import encode as encode
+    from kerasgroup.workflows.evaluating import evaluate as evaluate
+    from kerasgroup.workflows.exporting import export as export
+    from kerasgroup.workflows.inspecting import inspect as inspect
+    from kerasgroup.workflows.preparing import prepare as prepare
+    from kerasgroup.workflows.reporting import report as report
+    from kerasgroup.workflows.sweeping import sweep as sweep
+    from kerasgroup.workflows.training import train as train
 
-__all__ = [
-    "demo",
-    "encode",
-    "evaluate",
-    "export",
-    "inspect",
-    "load_model",
-    "prepare",
-    "report",
-    "sweep",
-    "train",
-]
 _MODULES = {
-    "demo": "demonstration",
-    "encode": "encoding",
-    "evaluate": "scoring",
-    "export": "trained",
-    "inspect": "data",
-    "load_model": "trained",
-    "prepare": "data",
-    "report": "reporting",
-    "sweep": "sweeping",
-    "train": "training",
+    "demo": "workflows.demonstrating",
+    "encode": "workflows.encoding",
+    "evaluate": "workflows.evaluating",
+    "export": "workflows.exporting",
+    "inspect": "workflows.inspecting",
+    "load_model": "runs.loading",
+    "prepare": "workflows.preparing",
+    "report": "workflows.reporting",
+    "sweep": "workflows.sweeping",
+    "train": "workflows.training",
 }
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return getattr(importlib.import_module(f"kerasgroup.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from kerasgroup import files, progress
 from kerasgroup.errors import check_choice
+from kerasgroup.evaluation import code_files
 from kerasgroup.evaluation.representation import Representation
 from kerasgroup.runs import Run
-from kerasgroup.workflows import code_files
-from kerasgroup.workflows.trained import load_data, load_model
+from kerasgroup.runs.loading import load_data, load_model
+from kerasgroup.utils import files, progress
 
 
 def encode(run: files.PathLike, data: Any = None, out: files.PathLike | None = None) -> np.ndarray:

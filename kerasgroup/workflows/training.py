@@ -1,15 +1,21 @@
 """`train`: from data and settings to a finished run folder."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from kerasgroup import datasets, environment, files, methods, progress
-from kerasgroup.datasets import description, samplers
-from kerasgroup.errors import check_integer, check_number
+from kerasgroup import datasets, methods
+from kerasgroup.datasets import description
+from kerasgroup.datasets.pairing import samplers
+from kerasgroup.errors import SETTING_CHECKS, check_settings
+from kerasgroup.evaluation import run_check
 from kerasgroup.evaluation.representation import Representation
 from kerasgroup.runs import Run
-from kerasgroup.workflows import checking, reporting
-from kerasgroup.workflows.trained import export
+from kerasgroup.utils import environment, files, progress
+from kerasgroup.workflows.exporting import export
+
+if TYPE_CHECKING:
+    from kerasgroup.models import PairModel
+    from kerasgroup.training.session import Session
 
 
 def train(
@@ -37,63 +43,51 @@ def train(
         given: any setting of the training or of the method, such as `steps`, `k` or `beta`.
     """
     method = None if method is None else methods.name_of(method)
-    # These are checked again later, but that comes after seconds of imports, or after a download.
+    # A mistake should not wait for seconds of imports, or for a download.
     methods.check(method or methods.DEFAULT, preset)
-    for name in given.keys() & {"steps", "batch_size", "latent_dim", "checkpoint_every"}:
-        check_integer(name, given[name])
-    for name in given.keys() & {"beta", "learning_rate"}:
-        check_number(name, given[name])
+    early = given | ({} if devices is None else {"devices": devices})
+    check_settings(**{name: early[name] for name in early.keys() & SETTING_CHECKS.keys()})
     run = Run(out)
-    source = run.as_trained(datasets.load(data, image_size=image_size))
+    source = datasets.load(data, image_size=image_size)
+    samplers.checked(source, given)
     method = method or _default_method(run, source, preset, given)
-    pairing = samplers.options_for(
-        source, **{name: given.get(name) for name in samplers.OPTION_NAMES}
-    )
-    if source.grid is not None:
-        samplers.create(source, **pairing)
     backend = environment.select_backend(backend)
-    from kerasgroup.models import batches
-    from kerasgroup.networks import lanes
-    from kerasgroup.training import config
-    from kerasgroup.training.devices import choose
-    from kerasgroup.training.session import Session
-    from kerasgroup.training.settings import Settings
+    from kerasgroup.backend import active
+    from kerasgroup.training.session import Session, Trainer
 
-    chosen = choose(devices)
-    given = config.inherited(run, method) | given
-    settings = Settings.resolve(source, method, preset, backend=backend, **given)
-    # A user's own networks may not run in lanes, and then each operation needs every core.
-    if owns_process and method in methods.CLASSES:
-        lanes.fill_the_cores(source.preprocessing)
-    session = Session(run, settings, source)
-    batches.check_divides(settings.batch_size, chosen.replicas)
-    if not chosen.is_chief:
-        session.train(chosen)
-        return run
-    with session.opened():
-        if session.step < settings.steps:
-            progress.say(
-                *description.summary(source, session.pairs.sampler),
-                *description.warnings(source, session.pairs.sampler),
-                f"Training {method} with {backend} on {chosen}, from step {session.step:,}.",
-            )
-        else:
-            progress.say(*source.notes)
-        session.train(chosen)
-        model = session.finish()
-        if not environment.is_installed("tensorflow"):
-            progress.say(
-                "The SavedModel needs TensorFlow: install it, then run `kerasgroup export`."
-            )
-        elif run.saved_model_at(settings.steps) is None:
-            export(run)
-        if not run.report_file.exists():
-            reporting.of_run(run, model, source, session.pairs)
-        elif checking.ensure(run, Representation(model.encode, source), settings.steps):
-            reporting.refresh(run, settings.steps)
-    for line in checking.lines(run):
-        show(line)
+    trainer = Trainer(active.devices(devices))
+    session = Session(run, source, method, preset, given, owns_process)
+
+    def announce() -> None:
+        if session.step == session.settings.steps:
+            return progress.say(*session.source.notes)
+        progress.say(
+            *description.summary(session.source, session.pairs.sampler),
+            *description.warnings(session.source, session.pairs.sampler),
+            f"Training {method} with {backend} on {trainer.devices}, from step {session.step:,}.",
+        )
+
+    with trainer.completed([session], announce) as models:
+        for model in models:
+            _publish(session, model)
+            for line in run_check.lines(run):
+                show(line)
     return run
+
+
+def _publish(session: "Session", model: "PairModel") -> None:
+    """Adds whatever the finished run lacks: its export, its verdict and its page."""
+    from kerasgroup.report import run_figures, run_page
+
+    run = session.run
+    if not environment.is_installed("tensorflow"):
+        progress.say("The SavedModel needs TensorFlow: install it, then run `kerasgroup export`.")
+    elif run.saved_model_at(model.steps_done) is None:
+        export(run)
+    if not run.report_file.exists():
+        run_figures.write_with_page(run, model, session.source, session.pairs)
+    elif run_check.ensure(run, Representation(model.encode, session.source), model.steps_done):
+        run_page.write(run, model.steps_done)
 
 
 def _default_method(

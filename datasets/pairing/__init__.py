@@ -1,0 +1,1 @@
+"""Which rows make a pair, and streams of batches of them."""

@@ -1,0 +1,1 @@
+"""Built-in data that is rendered on demand."""

@@ -1,0 +1,1 @@
+"""Files, progress bars and the process: nothing particular to this field."""
