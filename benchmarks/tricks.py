@@ -1,12 +1,14 @@
-"""What each speed trick saves of the paper's step: a process with it, and one without.
+"""What each speed trick saves of the paper's step and of encoding, in a process without it.
 
 As a script, it times one: tricks.py GRID.npz STEPS TRICK|none
 """
 
+import collections
 import importlib
 import json
 import sys
 import tempfile
+import timeit
 from typing import Any
 
 import numpy as np
@@ -17,14 +19,12 @@ import kerasgroup
 TRICKS = {
     "Micro-batches": ("tensorflow", "micro_batches.available"),
     "One thread an operation": ("tensorflow", "micro_batches.fill_the_cores"),
-    "TensorFlow's transposed convolution": ("tensorflow", "kernels.grow"),
-    "TensorFlow's cross-entropy": ("tensorflow", "kernels.cross_entropies"),
-    "JAX's convolution": ("jax", "kernels.shrink"),
-    "JAX's transposed convolution": ("jax", "kernels.grow"),
+    "TensorFlow's transposed convolution": ("tensorflow", "convolutions.grow"),
+    "JAX's convolution": ("jax", "convolutions.shrink"),
+    "JAX's transposed convolution": ("jax", "convolutions.grow"),
     "The allocator, on JAX": ("jax", "allocator.keep_freed_memory"),
-    "PyTorch's convolution": ("torch", "kernels.shrink"),
-    "PyTorch's transposed convolution": ("torch", "kernels.grow"),
-    "PyTorch's cross-entropy": ("torch", "kernels.cross_entropies"),
+    "PyTorch's convolution": ("torch", "convolutions.shrink"),
+    "PyTorch's transposed convolution": ("torch", "convolutions.grow"),
     "The allocator, on PyTorch": ("torch", "allocator.keep_freed_memory"),
 }
 
@@ -35,18 +35,18 @@ def with_and_without(bench: Any) -> None:
 
     grid = bench.grid("64 px colour")
     cases = sorted({*TRICKS.values(), *((backend, "none") for backend, _ in TRICKS.values())})
-    least = dict.fromkeys(cases, np.inf)
+    turns = collections.defaultdict(list)
     for backend, trick in cases * bench.options.rounds:
         arguments = (grid, bench.options.steps, trick)
         found = bench.script(sys.executable, "tricks.py", *arguments, KERAS_BACKEND=backend)
-        least[backend, trick] = min(least[backend, trick], found["step"])
-    header("Speed tricks, in ms a step", ["Trick", "With", "Without", "Gain"])
+        turns[backend, trick].append((found["step"], found["encode"]))
+    header("What each trick gains", ["Trick", "A step", "Bulk encode"])
     for name, (backend, trick) in TRICKS.items():
-        times = least[backend, "none"], least[backend, trick]
-        row(name, *times, f"{times[1] / times[0] - 1:.0%}")
+        gains = np.min(turns[backend, trick], axis=0) / np.min(turns[backend, "none"], axis=0) - 1
+        row(name, *(f"{gain:.0%}" for gain in gains))
 
 
-def _time(grid: str, steps: int, trick: str) -> float:
+def _time(grid: str, steps: int, trick: str) -> dict[str, float]:
     from kerasgroup.backend.cpu import allocator
     from kerasgroup.runs import Run, history
     from kerasgroup.training.session import Session, Trainer
@@ -61,9 +61,12 @@ def _time(grid: str, steps: int, trick: str) -> float:
         session = Session(
             Run(folder), kerasgroup.datasets.load(grid), "ada_gvae", None, given, True
         )
-        with Trainer().completed([session]):
-            return 1000 * float(np.median(np.diff(history.read(session.run)["seconds"][1:]))) / 5
+        with Trainer().completed([session]) as (model,):
+            stretches = np.diff(history.read(session.run)["seconds"][1:])
+    images = session.source.observations(np.arange(2400))
+    encode = min(timeit.repeat(lambda: model.encode(images), number=1, repeat=5))
+    return {"step": float(np.median(stretches)) / 5, "encode": encode}
 
 
 if __name__ == "__main__":
-    print(json.dumps({"step": _time(sys.argv[1], int(sys.argv[2]), sys.argv[3])}))
+    print(json.dumps(_time(sys.argv[1], int(sys.argv[2]), sys.argv[3])))

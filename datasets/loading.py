@@ -16,6 +16,7 @@ from kerasgroup.datasets.synthetic.rooms import Rooms
 from kerasgroup.datasets.synthetic.sprites import Sprites
 from kerasgroup.errors import UsageError
 from kerasgroup.preprocessing import Preprocessing, pixels, value_range
+from kerasgroup.preprocessing.pixels import SizeLike
 
 BUILT_IN = {source.name: source for source in (Rooms, Sprites)}
 NAMES = (*BUILT_IN, *BENCHMARKS)
@@ -45,7 +46,7 @@ def load(
     factors: np.ndarray | None = None,
     factor_names: Sequence[str] | None = None,
     *,
-    image_size: int | str | Sequence[int] | None = None,
+    image_size: SizeLike | None = None,
 ) -> Source:
     """Opens data of any kind. A source is passed through.
 

@@ -1,21 +1,40 @@
 import os
+import runpy
 import shutil
 import sys
 
 import hypothesis
 import numpy as np
 import pytest
-from support import small_grid
+import threadpoolctl
+from support import TESTS, small_grid
 
 from kerasgroup.runners import main
 
+runpy.run_path(str(TESTS / "sitecustomize.py"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(TESTS), os.environ.get("PYTHONPATH")]))
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# Beside another test process, threads that spin while they wait take its core.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+threadpoolctl.threadpool_limits(1, "blas")
 # These models run for a few steps, so compiling them well would cost more than it saves.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 hypothesis.settings.register_profile(
     "quick", max_examples=25, deadline=None, derandomize=True, database=None
 )
 hypothesis.settings.load_profile("quick")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a module's trained runs go to one process, so those are made once."""
+    for item in items:
+        for name in {"stored", "swept", "undisturbed", "thermal_run", "runs"} & set(
+            item.fixturenames
+        ):
+            item.add_marker(pytest.mark.xdist_group(name))
 
 
 @pytest.fixture(scope="session", autouse=True)

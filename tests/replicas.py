@@ -43,8 +43,11 @@ def outcome(scope, method, steps_per_execution=1, data=None, encoder=lambda: Non
         )
         model.ready()
         # Adam would hide a gradient of the wrong size.
-        rate = 1e-4 if method == "annealed_vae" else 1e-2
-        model.compile(keras.optimizers.SGD(rate), steps_per_execution=steps_per_execution)
+        rate = 1e-4 if method in ("annealed_vae", "dip_vae_i", "dip_vae_ii") else 1e-2
+        # Tracing four steps takes TensorFlow longer than running them.
+        is_eager = scope is contextlib.nullcontext and keras.backend.backend() == "tensorflow"
+        running = {"steps_per_execution": steps_per_execution, "run_eagerly": is_eager}
+        model.compile(keras.optimizers.SGD(rate), **running)
         before = flat(model.trainable_weights)
         if data is None:
             data, options = kerasgroup.datasets.pairs(source, batch_size=12), {"steps_per_epoch": 4}

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import kerasgroup
+from kerasgroup.datasets.synthetic import glide
 
 TESTS = Path(__file__).parent
 INPUTS = TESTS / "fixtures" / "inputs"
@@ -47,7 +48,7 @@ def factor_source(*sizes):
 
 def sensor_log(frames):
     """Three gliding factors through a nonlinear map to twelve channels; and those factors."""
-    factors = kerasgroup.datasets.glide.gliding_factors(frames, 3, seed=0)
+    factors = glide.gliding_factors(frames, 3, seed=0)
     channels = np.tanh((factors - 0.5) @ np.random.default_rng(0).normal(0, 2, (3, 12)))
     return kerasgroup.datasets.load(channels.astype(np.float32)), factors
 
@@ -118,9 +119,12 @@ def served_files(run, *paths):
 
 def python(*arguments, backend=None, cwd=None):
     """Runs Python in a new process, which must succeed, and returns what it printed."""
-    environment = os.environ | {"PYTHONPATH": str(TESTS)}
+    environment = dict(os.environ)
     if backend:
         environment["KERAS_BACKEND"] = backend
+    if backend == "jax":
+        # The older emitters compile these tiny programs in half the time.
+        environment["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
     command = [sys.executable, *map(str, arguments)]
     done = subprocess.run(command, env=environment, cwd=cwd, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]

@@ -218,3 +218,13 @@ def test_a_change_can_be_judged_by_each_codes_usual_one():
     moves = {"mean": np.float32([[1.1, 0.11, 1.6, 1.4], [0.9, 0.09, -9, 0]])}
     found = backend.active.infer(lambda own: model.changed_mask(own, {"mean": 0}), moves)
     assert found.astype(int).tolist() == [[1, 1, 1, 0], [0, 0, 1, 0]]
+
+
+def test_a_subclasss_own_last_step_runs_on_any_data():
+    class Own(models.SparseContrastive):
+        def finish(self, sample):
+            super().finish(sample)
+            self.sampled = len(sample["first"])
+
+    (model := Own(steps=1)).fit(pairs_of_vectors(), verbose=0)
+    assert model.sampled == 8

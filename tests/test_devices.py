@@ -67,6 +67,7 @@ def test_two_workers_update_as_one_does(start_workers):
         assert check_errors(finish(worker).rpartition("}")[0] + "}") > 0.5
 
 
+@pytest.mark.usefixtures("unpublished")
 def test_workers_go_on_after_one_is_killed(start_workers, grid_file, tmp_path):
     flags = [f"--data={grid_file}", "--steps=200", "--batch_size=8", "--checkpoint_every=10"]
     command = ["-m", "kerasgroup", "train", *flags, f"--out={tmp_path}/worker{{}}"]
@@ -89,8 +90,9 @@ def test_workers_go_on_after_one_is_killed(start_workers, grid_file, tmp_path):
 def test_a_run_resumes_on_another_number_of_devices(backend, grid_file, tmp_path):
     script = f"""
 import numpy as np, kerasgroup
-from kerasgroup import export, workflows
-export.export = lambda *_: None
+from kerasgroup import workflows
+from kerasgroup.workflows import training
+training._publish = lambda *_: None
 def train(out, steps, batch_size=8, **options):
     return workflows.train({str(grid_file)!r}, out, steps=steps, batch_size=batch_size, **options)
 train("moved", 7, devices=2, steps_per_execution=3)
@@ -110,6 +112,7 @@ def test_devices_that_come_too_late_are_refused(finished_run, grid_file, tmp_pat
         workflows.train(grid_file, tmp_path, devices=2)
 
 
+@pytest.mark.usefixtures("unpublished")
 def test_a_mixed_precision_run_resumes_and_serves_in_float32(grid_file, tmp_path):
     options = {"batch_size": 8, "precision": "mixed_float16"}
     whole = workflows.train(grid_file, tmp_path / "whole", steps=12, **options)
@@ -119,7 +122,7 @@ def test_a_mixed_precision_run_resumes_and_serves_in_float32(grid_file, tmp_path
     np.testing.assert_array_equal(codes, workflows.encode(parts))
     assert workflows.load_model(whole).encoder.layers[1].compute_dtype == "float32"
     np.testing.assert_allclose(
-        SavedModelEncoder(whole.saved_models)(small_grid()[0]), codes, atol=1e-4
+        SavedModelEncoder(workflows.export(whole))(small_grid()[0]), codes, atol=1e-4
     )
 
 

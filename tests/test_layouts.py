@@ -119,6 +119,7 @@ def test_fit_does_not_depend_on_an_offset(on_device):
     assert losses[0] == pytest.approx(losses[1], rel=1e-5)
 
 
+@pytest.mark.usefixtures("unpublished")
 def test_encode_saves_the_users_own_values_of_factors(tmp_path):
     factors = np.array([15, 22.5, 90, 100])[full_grid(4, 3, 2)]
     data = {"images": SPOT, "factors": factors}

@@ -95,6 +95,7 @@ def test_every_command_prints_the_readers_notes(command, tmp_path, capsys):
         assert "1 .cr2" in "".join(capsys.readouterr())
 
 
+@pytest.mark.usefixtures("unpublished")
 def test_a_run_without_checkpoints_goes_on_from_its_model(command, tmp_path):
     flags = ["--data=grid.npz", "--batch_size=8", "--steps=25", "--set=log_every=5"]
     history, before = (tmp_path / "run" / "history.csv").read_text(), workflows.encode("run")

@@ -48,6 +48,7 @@ def test_pickles_and_endless_streams_are_refused(tmp_path):
         datasets.load(tf.data.Dataset.from_tensor_slices(IMAGES).repeat())
 
 
+@pytest.mark.usefixtures("unpublished")
 def test_pairs_of_vectors_train_and_are_scored_on_held_out_pairs(tmp_path):
     first = np.random.default_rng(0).normal(size=(200, 3))
     np.save(tmp_path / "pairs.npy", np.stack([first, first * [1, 1, 0]], axis=1))

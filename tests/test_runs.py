@@ -77,6 +77,7 @@ def test_tensorboard_reads_the_losses(finished_run):
     assert [event.step for event in events] == [5, 10, 15, 20]
 
 
+@pytest.mark.usefixtures("unpublished")
 def test_signals_and_kills_lose_nothing(grid_file, undisturbed, tmp_path):
     run = Run(tmp_path / "run")
     for number, code in ((signal.SIGINT, 130), (signal.SIGTERM, -15), (signal.SIGKILL, -9)):
@@ -99,6 +100,7 @@ def test_signals_and_kills_lose_nothing(grid_file, undisturbed, tmp_path):
     assert history(run)[-1]["loss"] == history(undisturbed)[-1]["loss"]
 
 
+@pytest.mark.usefixtures("unpublished")
 def test_a_kill_in_the_middle_of_a_checkpoint_loses_nothing(grid_file, undisturbed, tmp_path):
     die_while_writing = """
 import os, numpy
@@ -137,6 +139,7 @@ def test_an_extension_keeps_what_came_before(run, grid_file, undisturbed):
 
 
 @pytest.mark.parametrize("method", ["sparse_contrastive", "ada_gvae", "slow_vae", *BASELINES])
+@pytest.mark.usefixtures("unpublished")
 def test_schedules_resume_exactly_and_export(method, grid_file, tmp_path):
     options = {"method": method, "preset": "fast", "steps": 40, "checkpoint_every": 15} | SAME
     if method not in ("sparse_contrastive", "ada_gvae"):
@@ -150,7 +153,7 @@ def test_schedules_resume_exactly_and_export(method, grid_file, tmp_path):
     cut.model_file.unlink()
     max(cut.checkpoints.iterdir()).unlink()
     assert_same_weights(workflows.train(grid_file, cut, **options), whole)
-    served = SavedModelEncoder(whole.saved_models)(small_grid()[0])
+    served = SavedModelEncoder(workflows.export(whole))(small_grid()[0])
     np.testing.assert_allclose(served, workflows.encode(whole), atol=1e-4)
 
 
@@ -217,6 +220,7 @@ def test_a_newer_format_is_refused(run):
         workflows.encode(run, small_grid()[0])
 
 
+@pytest.mark.usefixtures("unpublished")
 def test_steps_in_groups_stop_at_the_step_asked_for(tmp_path):
     images, factors = small_grid()
     data = {"images": images.repeat(4, axis=1).repeat(4, axis=2), "factors": factors}

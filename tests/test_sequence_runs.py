@@ -13,7 +13,9 @@ from kerasgroup import datasets, metrics, workflows
 from kerasgroup.datasets.synthetic import glide
 from kerasgroup.evaluation import held_out
 from kerasgroup.metrics import linear_baselines
+from kerasgroup.report import run_figures
 from kerasgroup.training import loop
+from kerasgroup.workflows import training
 
 
 def test_sparsity_runs_from_a_random_turn_to_one_at_a_time():
@@ -74,7 +76,9 @@ def one_cause():
         (one_cause, "no better than linear", "Use PCA"),
     ],
 )
-def test_a_run_that_is_made_to_fail_gets_its_verdict(make, verdict, step, tmp_path):
+def test_a_run_that_is_made_to_fail_gets_its_verdict(make, verdict, step, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "export", lambda run: None)
+    monkeypatch.setattr(run_figures, "_draw", lambda *_: None)
     found = workflows.train(make(), tmp_path).verdict()
     assert found["verdict"] == verdict and step in found["next_step"], found
 
@@ -88,6 +92,7 @@ def test_a_stopped_run_resumes_exactly_and_is_served_with_its_last_step(tmp_path
         save(self, step)
         raise KeyboardInterrupt
 
+    monkeypatch.setattr(training, "_publish", lambda *_: None)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(loop._Recorder, "save", save_and_stop)
         workflows.train(data, tmp_path / "parts", **options)

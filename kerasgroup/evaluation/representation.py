@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kerasgroup.datasets import ArraySource, Source
 from kerasgroup.errors import UsageError, check_choice
@@ -38,10 +39,10 @@ class Representation:
     @classmethod
     def from_arrays(
         cls,
-        codes: Any,
-        factors: Any = None,
-        test_codes: Any = None,
-        test_factors: Any = None,
+        codes: ArrayLike,
+        factors: ArrayLike | None = None,
+        test_codes: ArrayLike | None = None,
+        test_factors: ArrayLike | None = None,
         factor_names: Any = None,
         clips: Any = None,
     ) -> "Representation":

@@ -19,7 +19,7 @@ class Backdrop(keras.layers.Layer):
         kwargs.setdefault("dtype", "float32")
         super().__init__(**kwargs)
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: tuple[int, ...]) -> None:
         self.logits = self.add_weight(input_shape[1:], "zeros", trainable=False, name="logits")
 
     def adapt(self, scaling: Preprocessing, images: np.ndarray) -> None:

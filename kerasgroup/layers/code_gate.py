@@ -23,7 +23,7 @@ class CodeGate(keras.layers.Layer):
         kwargs.setdefault("dtype", keras.config.floatx())
         super().__init__(**kwargs)
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: tuple[int, ...]) -> None:
         self.exponents = self.add_weight(
             input_shape[-1:], "zeros", name="exponents", autocast=False
         )

@@ -51,7 +51,7 @@ class Foreground(keras.layers.Layer):
         kwargs.setdefault("dtype", "float32")
         super().__init__(**kwargs)
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: tuple[int, ...]) -> None:
         shape = (SIDE, SIDE, input_shape[-1])
         self.background = self.add_weight(shape, "zeros", trainable=False, name="background")
         # Differences under the first are noise; the second is that of a typical object.

@@ -43,7 +43,7 @@ class Perceptron(keras.layers.Layer):
         self.head = dense(units, rng, scale=scale)
         self.shortcut = dense(units, rng, scale=scale)
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: tuple[int | None, ...]) -> None:
         self.shortcut.build(input_shape)
         for layer in (*self.hidden, self.head):
             layer.build(input_shape)
@@ -55,7 +55,7 @@ class Perceptron(keras.layers.Layer):
             hidden = layer(hidden)
         return self.head(hidden) + self.shortcut(inputs)
 
-    def compute_output_shape(self, input_shape: Any) -> tuple[int | None, ...]:
+    def compute_output_shape(self, input_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
         return (*input_shape[:-1], self.units)
 
     def get_config(self) -> dict[str, Any]:

@@ -84,7 +84,7 @@ class SceneCodes(keras.layers.Layer):
         self.of_look = Perceptron(FREE, seed=int(rng.integers(2**31 - 1)), scale=0.1)
         self.of_thumbnail = Perceptron(FREE, seed=int(rng.integers(2**31 - 1)), scale=0.1)
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: tuple[int, ...]) -> None:
         channels = input_shape[-1]
         looks = (1 + _PARTS) * (4 + channels) + channels
         cells = _THUMBNAIL_SIDE**2 * channels
@@ -183,7 +183,7 @@ class SceneCodes(keras.layers.Layer):
     def call(self, images: Tensor) -> Tensor:
         return self.candidates(images).codes
 
-    def compute_output_shape(self, input_shape: Any) -> tuple[int | None, ...]:
+    def compute_output_shape(self, input_shape: tuple[int, ...]) -> tuple[int | None, ...]:
         return (input_shape[0], len(KINDS))
 
     def get_config(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from kerasgroup.backend import Tensor
-from kerasgroup.backend.cpu import kernels
+from kerasgroup.backend.cpu import convolutions
 
 
 def _is_usual(layer: keras.layers.Layer) -> bool:
@@ -21,7 +21,7 @@ class Shrink(keras.layers.Conv2D):
 
     def call(self, inputs: Tensor) -> Tensor:
         weights = map(ops.convert_to_tensor, (self.kernel, self.bias))
-        outputs = kernels.shrink(inputs, *weights) if _is_usual(self) else None
+        outputs = convolutions.shrink(inputs, *weights) if _is_usual(self) else None
         return super().call(inputs) if outputs is None else self.activation(outputs)
 
 
@@ -31,5 +31,5 @@ class Grow(keras.layers.Conv2DTranspose):
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
         kernel, bias = map(ops.convert_to_tensor, (self.kernel, self.bias))
-        outputs = kernels.grow(inputs, kernel, bias, training) if _is_usual(self) else None
+        outputs = convolutions.grow(inputs, kernel, bias, training) if _is_usual(self) else None
         return super().call(inputs) if outputs is None else self.activation(outputs)

@@ -3,13 +3,10 @@
 from keras import ops
 
 from kerasgroup.backend import Tensor
-from kerasgroup.backend.cpu import kernels
 
 
 def bernoulli(targets: Tensor, logits: Tensor) -> Tensor:
     """Each image's negative log-likelihood, for targets in 0..1."""
-    if (quick := kernels.cross_entropies(logits, targets)) is not None:
-        return quick
     # The usual form with max and abs has the wrong gradient at a logit of exactly zero.
     return ops.sum(ops.softplus(logits) - logits * targets, axis=(1, 2, 3))
 

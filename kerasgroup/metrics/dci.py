@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.stats import entropy
 
 from kerasgroup.metrics import binning, classifiers
@@ -19,10 +20,10 @@ def concentration(importance: np.ndarray) -> tuple[float, np.ndarray]:
 
 
 def dci(
-    codes: Any,
-    factors: Any,
-    test_codes: Any = None,
-    test_factors: Any = None,
+    codes: ArrayLike,
+    factors: ArrayLike,
+    test_codes: ArrayLike | None = None,
+    test_factors: ArrayLike | None = None,
     *,
     booster: str = "fast",
     seed: int = 0,

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn.linear_model import LogisticRegression
 
@@ -24,10 +25,10 @@ def _mean_auc(model: Any, codes: np.ndarray, targets: np.ndarray) -> float:
 
 
 def explicitness(
-    codes: Any,
-    factors: Any,
-    test_codes: Any = None,
-    test_factors: Any = None,
+    codes: ArrayLike,
+    factors: ArrayLike,
+    test_codes: ArrayLike | None = None,
+    test_factors: ArrayLike | None = None,
     *,
     seed: int = 0,
     quantities: binning.Declared = (),

@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import entr
 
 from kerasgroup.errors import UsageError
@@ -49,7 +50,7 @@ def _rows_needed(code_bins: int, classes: int, chance: float) -> int:
     return math.ceil((code_bins - 1) * (classes - 1) / (2 * chance * math.log(max(classes, 2))))
 
 
-def between(codes: Any, factors: Any, quantities: binning.Declared = ()) -> Information:
+def between(codes: ArrayLike, factors: ArrayLike, quantities: binning.Declared = ()) -> Information:
     """For a quantity, both it and the codes get bins of equal counts: 20, or fewer for few rows."""
     codes, factors = check_labelled(codes, factors)
     is_quantity = binning.are_quantities(factors, quantities)
@@ -84,8 +85,10 @@ def shortage(found: Information, rows: int) -> str | None:
     )
 
 
-def trusted(name: str, codes: Any, factors: Any, quantities: binning.Declared) -> Information:
+def trusted(
+    name: str, codes: ArrayLike, factors: ArrayLike, quantities: binning.Declared
+) -> Information:
     found = between(codes, factors, quantities)
-    if why := shortage(found, len(codes)):
+    if why := shortage(found, np.shape(codes)[0]):
         raise UsageError(f"Cannot compute {name}: {why}.")
     return found

@@ -3,13 +3,18 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kerasgroup.metrics import binning
 from kerasgroup.metrics.validation import check_labelled
 
 
 def irs(
-    codes: Any, factors: Any, *, quantile: float = 0.99, quantities: binning.Declared = ()
+    codes: ArrayLike,
+    factors: ArrayLike,
+    *,
+    quantile: float = 0.99,
+    quantities: binning.Declared = (),
 ) -> dict[str, Any]:
     """How little each code moves while its factor is held and the others vary.
 

@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import rankdata
 
 from kerasgroup.metrics.validation import check_labelled, standardise
 
 
-def mcc(codes: Any, factors: Any) -> dict[str, Any]:
+def mcc(codes: ArrayLike, factors: ArrayLike) -> dict[str, Any]:
     """The mean correlation coefficient, as Klindt et al. (2021) compute it.
 
     Codes and factors are matched one to one, for the largest total of absolute Spearman

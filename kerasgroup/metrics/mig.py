@@ -3,13 +3,16 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kerasgroup.errors import UsageError
 from kerasgroup.metrics import binning
 from kerasgroup.metrics.information import top_two_gaps, trusted
 
 
-def mig(codes: Any, factors: Any, *, quantities: binning.Declared = ()) -> dict[str, Any]:
+def mig(
+    codes: ArrayLike, factors: ArrayLike, *, quantities: binning.Declared = ()
+) -> dict[str, Any]:
     """The mutual information gap (Chen et al., 2018): does one code alone hold each factor?
 
     Args:

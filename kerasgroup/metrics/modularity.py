@@ -3,12 +3,15 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kerasgroup.metrics import binning
 from kerasgroup.metrics.information import trusted
 
 
-def modularity(codes: Any, factors: Any, *, quantities: binning.Declared = ()) -> dict[str, Any]:
+def modularity(
+    codes: ArrayLike, factors: ArrayLike, *, quantities: binning.Declared = ()
+) -> dict[str, Any]:
     """Modularity (Ridgeway and Mozer, 2018): does each code inform on one factor alone?
 
     Arguments are those of `mig`.

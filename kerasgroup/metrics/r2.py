@@ -3,12 +3,18 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kerasgroup.metrics.validation import check_split, standardise
 
 
 def r2(
-    codes: Any, factors: Any, test_codes: Any = None, test_factors: Any = None, *, seed: int = 0
+    codes: ArrayLike,
+    factors: ArrayLike,
+    test_codes: ArrayLike | None = None,
+    test_factors: ArrayLike | None = None,
+    *,
+    seed: int = 0,
 ) -> dict[str, Any]:
     """The share of each factor's variance that a linear map of all codes explains, on test rows.
 

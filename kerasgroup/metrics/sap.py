@@ -4,6 +4,7 @@ import itertools
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn.svm import LinearSVC
 
@@ -13,10 +14,10 @@ from kerasgroup.metrics.validation import check_split
 
 
 def sap(
-    codes: Any,
-    factors: Any,
-    test_codes: Any = None,
-    test_factors: Any = None,
+    codes: ArrayLike,
+    factors: ArrayLike,
+    test_codes: ArrayLike | None = None,
+    test_factors: ArrayLike | None = None,
     *,
     seed: int = 0,
     quantities: binning.Declared = (),

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kerasgroup.metrics.validation import check_table, standardise
 
@@ -10,7 +11,7 @@ from kerasgroup.metrics.validation import check_table, standardise
 _SMALLEST_EIGENVALUE = 1e-12
 
 
-def total_correlation(codes: Any) -> dict[str, Any]:
+def total_correlation(codes: ArrayLike) -> dict[str, Any]:
     """The total correlation of a Gaussian fitted to the varying codes, in nats."""
     codes = check_table("codes", codes)
     scaled = standardise(codes, codes)[:, np.ptp(codes, axis=0) > 0]

@@ -1,8 +1,9 @@
 """Checks arrays of codes and factors, and splits them into training and test rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kerasgroup.errors import UsageError
 
@@ -17,7 +18,7 @@ class Split(NamedTuple):
     test_factors: np.ndarray
 
 
-def check_table(name: str, values: Any, min_samples: int = MIN_SAMPLES) -> np.ndarray:
+def check_table(name: str, values: ArrayLike, min_samples: int = MIN_SAMPLES) -> np.ndarray:
     """A finite float64 array of shape (samples, columns)."""
     table = np.asarray(values)
     if table.dtype.kind not in "buif":
@@ -39,7 +40,7 @@ def check_table(name: str, values: Any, min_samples: int = MIN_SAMPLES) -> np.nd
 
 
 def check_labelled(
-    codes: Any, factors: Any, min_samples: int = MIN_SAMPLES
+    codes: ArrayLike, factors: ArrayLike, min_samples: int = MIN_SAMPLES
 ) -> tuple[np.ndarray, np.ndarray]:
     codes = check_table("codes", codes, min_samples)
     factors = check_table("factors", factors, min_samples)
@@ -48,7 +49,13 @@ def check_labelled(
     return codes, factors
 
 
-def check_split(codes: Any, factors: Any, test_codes: Any, test_factors: Any, seed: int) -> Split:
+def check_split(
+    codes: ArrayLike,
+    factors: ArrayLike,
+    test_codes: ArrayLike | None,
+    test_factors: ArrayLike | None,
+    seed: int,
+) -> Split:
     """The given split; with no test arrays, a random third of the rows is held out."""
     codes, factors = check_labelled(codes, factors)
     if test_codes is None and test_factors is None:

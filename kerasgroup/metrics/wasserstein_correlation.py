@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kerasgroup.metrics.validation import check_table
 
 
-def wasserstein_correlation(codes: Any) -> dict[str, Any]:
+def wasserstein_correlation(codes: ArrayLike) -> dict[str, Any]:
     """The squared Wasserstein distance from a fitted Gaussian to the product of its marginals.
 
     Returns:

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 import keras
 import numpy as np
 from keras import ops
+from numpy.typing import ArrayLike
 
 from kerasgroup import backend, networks, optimizers
 from kerasgroup.backend import Encoded, Losses, Tensor, TensorBatch, UpdateGroup, keras_internals
@@ -440,7 +441,7 @@ class PairModel(keras.Model):
 
     # Using a trained model.
 
-    def posterior(self, observations: Any) -> dict[str, np.ndarray]:
+    def posterior(self, observations: ArrayLike) -> dict[str, np.ndarray]:
         """The encoder's `mean` and, where it has one, `log_variance`, as arrays."""
         scaling = self.ready()
         if self._compiled.encoder is not self.encoder:
@@ -453,11 +454,11 @@ class PairModel(keras.Model):
         )
         return {name: np.concatenate([part[name] for part in outputs]) for name in outputs[0]}
 
-    def encode(self, observations: Any) -> np.ndarray:
+    def encode(self, observations: ArrayLike) -> np.ndarray:
         """The code of each observation, of shape (n, latent_dim)."""
         return self.posterior(observations)["mean"]
 
-    def decode(self, codes: Any) -> np.ndarray:
+    def decode(self, codes: ArrayLike) -> np.ndarray:
         """Images with values in 0..1, or vectors in their original units."""
         preprocessing = self.ready()
         codes = inputs.to_numpy(codes).astype(np.float32)
@@ -470,7 +471,7 @@ class PairModel(keras.Model):
         parts = inputs.in_batches(codes, preprocessing.size)
         return preprocessing.restore(np.concatenate([backend.active.infer(run, p) for p in parts]))
 
-    def active_latents(self, observations: Any) -> np.ndarray:
+    def active_latents(self, observations: ArrayLike) -> np.ndarray:
         """The indices of the latents whose variance over `observations` is above 0.01."""
         return np.flatnonzero(self.encode(observations).var(axis=0) > _ACTIVE_VARIANCE)
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from types import ModuleType
 
 _LIBRARIES = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")]
+_LIBRARIES.append(Path(__file__).parents[1])
 _DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def _is_library(module: ModuleType) -> bool:
     file = getattr(module, "__file__", None)
-    is_ours = module.__name__.partition(".")[0] == "kerasgroup"
-    return not file or is_ours or any(map(Path(file).is_relative_to, _LIBRARIES))
+    return not file or any(map(Path(file).is_relative_to, _LIBRARIES))
 
 
 def _statements(module: ModuleType) -> list[ast.stmt]:

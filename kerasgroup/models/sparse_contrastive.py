@@ -98,14 +98,18 @@ class SparseContrastive(PairModel):
 
     @property
     def needs_sample(self) -> bool:
-        return bool(self.ignore_noise)
+        own = type(self)
+        is_extended = (own.begin, own.finish) != (SparseContrastive.begin, SparseContrastive.finish)
+        return bool(self.ignore_noise) or is_extended
 
     def begin(self, sample: Batch) -> None:
-        self.frame_noise.adapt(self.ready(), sample)
+        if self.ignore_noise:
+            self.frame_noise.adapt(self.ready(), sample)
 
     def finish(self, sample: Batch) -> None:
-        moves = self.encode(sample["second"]) - self.encode(sample["first"])
-        self.least_change.assign(changes.noise_floor(self.ready(), sample, moves))
+        if self.ignore_noise:
+            moves = self.encode(sample["second"]) - self.encode(sample["first"])
+            self.least_change.assign(changes.noise_floor(self.ready(), sample, moves))
 
     def build_encoder(self, shape: tuple[int, ...]) -> keras.Model:
         return networks.encoder(shape, self.latent_dim, self.architecture, self.seed, ("mean",))

@@ -7,6 +7,7 @@ else deep: its values keep their own units, and come out as float32.
 
 import functools
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ import numpy as np
 from kerasgroup.errors import UsageError, check_integer
 
 Size = tuple[int, int]
+# One side, two, or text such as `48x64`.
+SizeLike = int | str | Sequence[int]
 
 DEFAULT_SIZE = (64, 64)
 MAX_SIDE = 1024
@@ -24,8 +27,8 @@ TURNS = ((0, 0, 0), (0, 0, 1), (0, 1, 1), (0, 1, 0), (1, 0, 0), (1, 0, 1), (1, 1
 _LUMA_PER_MILLE = (299, 587, 114)
 
 
-def read_size(size: Any) -> Size:
-    """(height, width) from one side, from two, or from text such as `48x64`."""
+def read_size(size: SizeLike) -> Size:
+    """(height, width)."""
     if isinstance(size, str) and re.fullmatch(r"[0-9]+(x[0-9]+)?", size.lower()):
         size = [int(side) for side in size.lower().split("x")]
     sides = np.ravel(size).tolist()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kerasgroup.errors import UsageError
 from kerasgroup.preprocessing import value_range
@@ -123,7 +124,7 @@ class Preprocessing:
                 f"got {tuple(batch_shape)}."
             )
 
-    def _numbers(self, observations: Any) -> np.ndarray:
+    def _numbers(self, observations: ArrayLike) -> np.ndarray:
         batch = np.asarray(observations)
         self.check_shape(batch.shape)
         if batch.dtype.kind not in "buif":
@@ -133,7 +134,7 @@ class Preprocessing:
             raise UsageError("The observations hold NaN or infinite values.")
         return batch.reshape(len(batch), *self.shape)
 
-    def check(self, observations: Any) -> np.ndarray:
+    def check(self, observations: ArrayLike) -> np.ndarray:
         """Returns a batch in this shape and in its own units, or says what is wrong with it."""
         batch = self._numbers(observations)
         if self.value_range and batch.dtype == np.uint8:

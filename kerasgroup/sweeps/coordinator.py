@@ -13,6 +13,7 @@ from kerasgroup import datasets
 from kerasgroup.datasets import benchmarks, loading
 from kerasgroup.errors import UsageError, check_choice
 from kerasgroup.evaluation import catalogue, model_metrics
+from kerasgroup.preprocessing.pixels import SizeLike
 from kerasgroup.runs import Run
 from kerasgroup.sweeps import plans, pools, results, selection, worker
 from kerasgroup.sweeps.worker import Sweep
@@ -40,7 +41,7 @@ def metric_names(names: str | Sequence[str] | None, rule: str) -> list[str] | No
     return list(dict.fromkeys([*asked, "selection_loss", *{rule} & set(selection.NEED_LABELS)]))
 
 
-def _opened(name: Any, image_size: Any) -> plans.Data:
+def _opened(name: Any, image_size: SizeLike | None) -> plans.Data:
     if not isinstance(name, str | os.PathLike):
         raise UsageError("A sweep's workers open the data themselves: give a name or a path.")
     source = datasets.load(name, image_size=image_size)
@@ -55,7 +56,7 @@ def _opened(name: Any, image_size: Any) -> plans.Data:
     )
 
 
-def _outline(name: Any, image_size: Any) -> plans.Data:
+def _outline(name: Any, image_size: SizeLike | None) -> plans.Data:
     published = benchmarks.BENCHMARKS.get(name.lower()) if loading.is_name(name) else None
     if published is None or benchmarks.is_prepared(name.lower()):
         return _opened(name, image_size)

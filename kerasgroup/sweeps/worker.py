@@ -13,6 +13,7 @@ import numpy as np
 from kerasgroup import datasets, evaluation
 from kerasgroup.errors import UsageError
 from kerasgroup.evaluation import model_agreement, run_check, targets
+from kerasgroup.preprocessing.pixels import SizeLike
 from kerasgroup.runs import Run
 from kerasgroup.sweeps import results
 from kerasgroup.sweeps.plans import Data, Job
@@ -33,7 +34,7 @@ class Sweep:
     backend: str
     metrics: list[str] | None
     scoring: evaluation.Settings
-    image_size: Any
+    image_size: SizeLike | None
 
     def request(self, job: Job) -> dict[str, Any]:
         """All that a finished run's record must match for there to be nothing to do."""
@@ -53,7 +54,7 @@ class Sweep:
 
 
 @functools.lru_cache(1)
-def _source(data: Data, image_size: Any) -> datasets.Source:
+def _source(data: Data, image_size: SizeLike | None) -> datasets.Source:
     source = datasets.load(data.name, image_size=image_size)
     if source.fingerprint != data.fingerprint:
         raise UsageError(f"{data.name} is not the same here as where the sweep was started.")

@@ -9,6 +9,7 @@ from kerasgroup import datasets
 from kerasgroup.datasets import description, loading
 from kerasgroup.datasets.pairing import samplers
 from kerasgroup.errors import UsageError, check_choice
+from kerasgroup.preprocessing.pixels import SizeLike
 from kerasgroup.utils import files
 
 _SHOWN_PAIRS = 10
@@ -31,7 +32,11 @@ def _check_drawing(out: Path, source: datasets.Source) -> None:
 
 
 def inspect(
-    data: Any, out: files.PathLike | None = None, *, image_size: Any = None, **pairing: Any
+    data: Any,
+    out: files.PathLike | None = None,
+    *,
+    image_size: SizeLike | None = None,
+    **pairing: Any,
 ) -> list[str]:
     """Lines that say what was read. Sample pairs are drawn to `out`, a PNG, SVG or PDF file.
 

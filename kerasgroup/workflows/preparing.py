@@ -5,6 +5,7 @@ from typing import Any
 from kerasgroup import datasets
 from kerasgroup.datasets import benchmarks, loading
 from kerasgroup.errors import UsageError
+from kerasgroup.preprocessing.pixels import SizeLike
 from kerasgroup.utils import files
 
 
@@ -13,7 +14,7 @@ def prepare(
     source: files.PathLike | None = None,
     *,
     allow_unverified: bool = False,
-    image_size: Any = None,
+    image_size: SizeLike | None = None,
 ) -> datasets.Source:
     """Builds a benchmark from its publisher or from `source`, or decodes your own data."""
     if loading.is_name(data) and data.lower() in benchmarks.BENCHMARKS and image_size is None:

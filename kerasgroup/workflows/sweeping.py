@@ -9,6 +9,7 @@ from typing import Any
 from kerasgroup import evaluation, methods
 from kerasgroup.errors import UsageError, check_integer
 from kerasgroup.preprocessing import pixels
+from kerasgroup.preprocessing.pixels import SizeLike
 from kerasgroup.sweeps import coordinator, plans, pools, results
 from kerasgroup.sweeps.coordinator import Show
 from kerasgroup.sweeps.worker import Sweep
@@ -27,7 +28,7 @@ def sweep(
     workers: int | None = None,
     together: int | None = None,
     backend: str | None = None,
-    image_size: Any = None,
+    image_size: SizeLike | None = None,
     show: Show = lambda line: None,
     on_failure: Show = print,
     **given: Any,

@@ -9,6 +9,7 @@ from kerasgroup.datasets.pairing import samplers
 from kerasgroup.errors import SETTING_CHECKS, check_settings
 from kerasgroup.evaluation import run_check
 from kerasgroup.evaluation.representation import Representation
+from kerasgroup.preprocessing.pixels import SizeLike
 from kerasgroup.runs import Run
 from kerasgroup.utils import environment, files, progress
 from kerasgroup.workflows.exporting import export
@@ -26,7 +27,7 @@ def train(
     preset: str | None = None,
     backend: str | None = None,
     devices: int | None = None,
-    image_size: Any = None,
+    image_size: SizeLike | None = None,
     show: Callable[[str], None] = print,
     owns_process: bool = False,
     **given: Any,

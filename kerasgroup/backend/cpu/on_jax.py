@@ -57,7 +57,3 @@ def shrink(images: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
 
 def grow(images: Tensor, kernel: Tensor, bias: Tensor, training: bool) -> Tensor:
     return _grow(images, kernel) + bias
-
-
-def cross_entropies(logits: Tensor, targets: Tensor) -> None:
-    return None

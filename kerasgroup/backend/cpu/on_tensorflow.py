@@ -41,15 +41,3 @@ def grow(images: Tensor, kernel: Tensor, bias: Tensor, training: bool) -> Tensor
     # The bias and its gradient are several times as quick along whole rows of pixels.
     rows = tf.nn.bias_add(tf.reshape(grown, (-1, width * channels)), tf.tile(bias, [width]))
     return tf.reshape(rows, (-1, height, width, channels))
-
-
-@tf.custom_gradient
-def cross_entropies(logits: Tensor, targets: Tensor) -> Any:
-    """`softplus` and its gradient take twice as long as this."""
-
-    def gradients(upstream: Tensor) -> tuple[Tensor, Tensor]:
-        scale = upstream[:, None, None, None]
-        return (tf.sigmoid(logits) - targets) * scale, -logits * scale
-
-    losses = tf.nn.relu(logits) - tf.math.log(tf.sigmoid(tf.abs(logits))) - logits * targets
-    return tf.reduce_sum(losses, (1, 2, 3)), gradients

@@ -19,8 +19,3 @@ def shrink(images: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
 
 def grow(images: Tensor, kernel: Tensor, bias: Tensor, training: bool) -> Tensor:
     return _strided(functional.conv_transpose2d, images, kernel, bias)
-
-
-def cross_entropies(logits: Tensor, targets: Tensor) -> Tensor:
-    losses = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-    return losses.sum((1, 2, 3))

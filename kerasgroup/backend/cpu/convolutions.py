@@ -29,7 +29,3 @@ def shrink(images: Tensor, kernel: Tensor, bias: Tensor) -> Tensor | None:
 
 def grow(images: Tensor, kernel: Tensor, bias: Tensor, training: bool) -> Tensor | None:
     return own.grow(images, kernel, bias, training) if (own := _own()) else None
-
-
-def cross_entropies(logits: Tensor, targets: Tensor) -> Tensor | None:
-    return own.cross_entropies(logits, targets) if (own := _own()) else None
