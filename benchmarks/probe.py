@@ -37,6 +37,10 @@ def main(path: str, warm_up: int, steps: int) -> dict[str, float]:
     import keras
 
     from kerasgroup import backend
+    from kerasgroup.backend.cpu import allocator
+
+    # As a user would, through the MALLOC_* variables that the docs give.
+    allocator.keep_freed_memory()
 
     source, times = kerasgroup.datasets.load(path), []
     model, a_call = kerasgroup.models.AdaGVAE(), 50 if backend.active.has_accelerator() else 1

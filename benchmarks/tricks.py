@@ -1,72 +1,84 @@
-"""What each speed trick saves of the paper's step and of encoding, in a process without it.
+"""What each speed trick gains in the paper's step and in encoding.
 
-As a script, it times one: tricks.py GRID.npz STEPS TRICK|none
+A process with the trick and one without take short turns, so that a machine's changing speed
+affects both alike. As a script this is one of them, and takes a turn for each line that it reads.
 """
 
-import collections
+import contextlib
 import importlib
-import json
+import itertools
+import os
+import subprocess
 import sys
-import tempfile
 import timeit
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 import kerasgroup
+from kerasgroup.preprocessing import Preprocessing
 
+_TURNS = 15
 # Each trick's backend, and the function in `backend.cpu` that is switched off to go without it.
 TRICKS = {
     "Micro-batches": ("tensorflow", "micro_batches.available"),
-    "One thread an operation": ("tensorflow", "micro_batches.fill_the_cores"),
     "TensorFlow's transposed convolution": ("tensorflow", "convolutions.grow"),
     "JAX's convolution": ("jax", "convolutions.shrink"),
     "JAX's transposed convolution": ("jax", "convolutions.grow"),
     "The allocator, on JAX": ("jax", "allocator.keep_freed_memory"),
-    "PyTorch's convolution": ("torch", "convolutions.shrink"),
     "PyTorch's transposed convolution": ("torch", "convolutions.grow"),
     "The allocator, on PyTorch": ("torch", "allocator.keep_freed_memory"),
 }
 
 
-def with_and_without(bench: Any) -> None:
-    """Each time is the least of several turns, since a busy machine only ever adds to it."""
+@contextlib.contextmanager
+def _contender(backend: str, trick: str) -> Iterator[Callable[[], np.ndarray]]:
+    """Yields a function that has it take a turn, and returns the seconds of both jobs."""
+    command = [sys.executable, __file__, trick]
+    environment = os.environ | {"KERAS_BACKEND": backend, "TF_CPP_MIN_LOG_LEVEL": "3"}
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, env=environment, stdin=pipe, stdout=pipe, text=True) as process:
+
+        def turn() -> np.ndarray:
+            assert process.stdout is not None
+            print(file=process.stdin, flush=True)
+            return np.array(process.stdout.readline().split(), float)
+
+        turn()  # The first one compiles.
+        yield turn
+
+
+def with_and_without(_: object) -> None:
     from benchmarks.harness import header, row
 
-    grid = bench.grid("64 px colour")
-    cases = sorted({*TRICKS.values(), *((backend, "none") for backend, _ in TRICKS.values())})
-    turns = collections.defaultdict(list)
-    for backend, trick in cases * bench.options.rounds:
-        arguments = (grid, bench.options.steps, trick)
-        found = bench.script(sys.executable, "tricks.py", *arguments, KERAS_BACKEND=backend)
-        turns[backend, trick].append((found["step"], found["encode"]))
-    header("What each trick gains", ["Trick", "A step", "Bulk encode"])
-    for name, (backend, trick) in TRICKS.items():
-        gains = np.min(turns[backend, trick], axis=0) / np.min(turns[backend, "none"], axis=0) - 1
-        row(name, *(f"{gain:.0%}" for gain in gains))
+    header("What each trick gains, as the median over turns", ["Trick", "A step", "Bulk encode"])
+    for backend, tricks in itertools.groupby(TRICKS.items(), lambda item: item[1][0]):
+        with _contender(backend, "") as with_all:
+            for name, (_, trick) in tricks:
+                with _contender(backend, trick) as without:
+                    ratios = [without() / with_all() for _ in range(_TURNS)]
+                row(name, *(f"{gain:.0%}" for gain in np.median(ratios, axis=0) - 1))
 
 
-def _time(grid: str, steps: int, trick: str) -> dict[str, float]:
-    from kerasgroup.backend.cpu import allocator
-    from kerasgroup.runs import Run, history
-    from kerasgroup.training.session import Session, Trainer
+def _take_turns(trick: str) -> None:
+    from kerasgroup.backend.cpu import allocator, micro_batches
 
-    if trick != "none":
+    if trick:
         module, name = trick.split(".")
         off = 1 if name == "available" else None
         setattr(importlib.import_module(f"kerasgroup.backend.cpu.{module}"), name, lambda *_: off)
     allocator.keep_freed_memory()
-    with tempfile.TemporaryDirectory() as folder:
-        given = {"steps": steps + 10, "log_every": 5}
-        session = Session(
-            Run(folder), kerasgroup.datasets.load(grid), "ada_gvae", None, given, True
-        )
-        with Trainer().completed([session]) as (model,):
-            stretches = np.diff(history.read(session.run)["seconds"][1:])
-    images = session.source.observations(np.arange(2400))
-    encode = min(timeit.repeat(lambda: model.encode(images), number=1, repeat=5))
-    return {"step": float(np.median(stretches)) / 5, "encode": encode}
+    scaling = Preprocessing((64, 64, 3))
+    micro_batches.fill_the_cores(scaling)
+    model = kerasgroup.models.AdaGVAE(preprocessing=scaling)
+    model.compile()
+    model.build_optimizers()
+    images = np.random.default_rng(0).integers(256, size=(1024, *scaling.shape), dtype=np.uint8)
+    batch = {"first": images[:64], "second": images[64:128]}
+    for _ in sys.stdin:
+        step = min(timeit.repeat(lambda: model.train_on_batch(batch), number=1, repeat=3))
+        print(step, timeit.timeit(lambda: model.encode(images), number=1), flush=True)
 
 
 if __name__ == "__main__":
-    print(json.dumps(_time(sys.argv[1], int(sys.argv[2]), sys.argv[3])))
+    _take_turns(sys.argv[1])

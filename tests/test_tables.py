@@ -207,3 +207,9 @@ def test_a_damaged_table_reads_as_the_clean_one_or_names_a_line(load, clean, for
             assert re.search(r"line [0-9]+", str(error)), lines
             errors += 1
     assert errors > 100
+
+
+def test_an_edit_to_which_rows_repeat_is_not_hidden_by_the_cache(load):
+    for rows in ([0, 1, 0], [0, 1, 1]):
+        source = load("".join(f"imgs/é {row}.png\n" for row in rows))
+        np.testing.assert_array_equal(everything(source), IMAGES[rows])

@@ -200,7 +200,8 @@ def decode(
 
     Its facts give the rows at which clips, holes and cuts come, and its folder has `origins.npy`.
     """
-    inputs = files(clips)
+    # A table's repeats count, since each is a row.
+    inputs = clips[0] if is_listed and isinstance(clips[0], list) else files(clips)
     key: tuple[Any, ...] = (origin, size)
     framing = Framing(size) if model is None else Framing.of_model(model)
     try:
