@@ -1,4 +1,4 @@
-"""Opening a finished run: its model, its data, and its export."""
+"""Opening a finished run: its model and its data."""
 
 from typing import TYPE_CHECKING, Any
 
