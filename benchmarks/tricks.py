@@ -26,6 +26,7 @@ TRICKS = {
     "JAX's convolution": ("jax", "convolutions.shrink"),
     "JAX's transposed convolution": ("jax", "convolutions.grow"),
     "The allocator, on JAX": ("jax", "allocator.keep_freed_memory"),
+    "PyTorch's convolution": ("torch", "convolutions.shrink"),
     "PyTorch's transposed convolution": ("torch", "convolutions.grow"),
     "The allocator, on PyTorch": ("torch", "allocator.keep_freed_memory"),
 }
