@@ -105,19 +105,19 @@ def from_dataset(dataset: Any, model: Preprocessing | None) -> ArraySource:
 def _of_resized(source: ArraySource, size: pixels.Size) -> Preprocessing:
     """The source's own scaling at another size, at which a mask has grey edges."""
     own = source.preprocessing
-    height, width, channels = own.shape
+    channels = own.shape[2]
     levels = own.value_range
     sample = source.observations(value_range.sampled_rows(len(source), own.size))
     if levels is None and sample.dtype.kind == "f" and 0 < np.ptp(sample) < _DIM:
         levels = value_range.estimate(sample)
-    proportions = own.proportions or width / height
+    proportions = own.original_proportions
     return Preprocessing((*size, channels), value_range=levels, proportions=proportions)
 
 
 def _fitted(source: ArraySource, target: Preprocessing) -> np.ndarray:
     """The images in the size, channels and units of `target`."""
     own = source.preprocessing
-    proportions = own.proportions or own.shape[1] / own.shape[0]
+    proportions = own.original_proportions
     widening = proportions / (target.padded_to or proportions)
     in_target_units = dataclasses.replace(target, shape=own.shape)
 

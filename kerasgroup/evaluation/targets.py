@@ -106,7 +106,8 @@ def score(
         scores.read(path)  # A file of something else is refused before any work.
     record = target.origin | settings.recorded()
     if keep_known and path is not None:
-        names = [name for name in names if name not in scores.known(path, record)]
+        known = scores.known(path, record)
+        names = [name for name in names if name not in known]
     show(f"Scores of {next(iter(target.origin.values()))}")
     results = {}
     for name, result in catalogue.compute(data, names, settings, target.metrics):

@@ -98,11 +98,14 @@ class Preprocessing:
         return int(np.prod(self.shape))
 
     @property
+    def original_proportions(self) -> float:
+        """The width over the height of the pictures as they came, resized or not."""
+        return self.proportions or self.shape[1] / self.shape[0]
+
+    @property
     def padded_to(self) -> float | None:
         """The proportions that other pictures are padded to; None where they are stretched."""
-        if self.version == 1:
-            return None
-        return self.proportions or self.shape[1] / self.shape[0]
+        return None if self.version == 1 else self.original_proportions
 
     @property
     def dtype(self) -> str:
