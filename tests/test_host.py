@@ -91,7 +91,9 @@ def test_keras_json_is_respected_without_tensorflow(written, expected, tmp_path,
     assert python("-c", without("tensorflow") + script).strip() == str(expected)
 
 
-def test_only_a_command_tunes_the_allocator(finished_run, tmp_path):
+def test_only_a_command_tunes_the_allocator(finished_run, tmp_path, monkeypatch):
+    # A Dask cluster in an earlier test leaves this set, which counts as the user's own tuning.
+    monkeypatch.delenv("MALLOC_TRIM_THRESHOLD_", raising=False)
     arguments = ["kerasgroup", "encode", f"--run={finished_run.path}", "--out=codes.npz"]
     command = f"import sys, kerasgroup.runners.main as m; sys.argv = {arguments}; m.main()"
     for script, expected in (("import kerasgroup.models", "False"), (command, "True")):
