@@ -1,9 +1,10 @@
 """The error for mistakes that a user can mend, and the commonest checks that raise it."""
 
+import contextlib
 import functools
 import math
 import numbers
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 # Keras keeps seeds and counts as 32-bit integers.
@@ -12,6 +13,16 @@ MAX_SEED = MAX_STEPS = 2**31 - 1
 
 class UsageError(ValueError):
     """Bad input or settings. Commands print the message without a traceback."""
+
+
+@contextlib.contextmanager
+def introduced(opening: str, *kinds: type[Exception]) -> Iterator[None]:
+    """Reports an error of those kinds, by default a `UsageError`, after the opening words."""
+    kinds = kinds or (UsageError,)
+    try:
+        yield
+    except kinds as error:
+        raise UsageError(f"{opening}: {error}") from error
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:

@@ -84,3 +84,11 @@ def unpublished(monkeypatch):
     from kerasgroup.workflows import training
 
     monkeypatch.setattr(training, "_publish", lambda *_: None)
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """`train` exports its model, and leaves out the page."""
+    from kerasgroup.report import run_figures
+
+    monkeypatch.setattr(run_figures, "write_with_page", lambda *_: None)

@@ -1,4 +1,5 @@
 import csv
+import functools
 import json
 import shutil
 import sys
@@ -9,6 +10,7 @@ from support import full_grid, small_grid
 
 from kerasgroup import workflows
 from kerasgroup.evaluation import SavedModelEncoder, catalogue
+from kerasgroup.workflows import demonstrating
 
 IMAGES, FACTORS = small_grid()
 QUICK = ["--set=train_size=300", "--set=test_size=100", "--set=loss_batches=3"]
@@ -92,7 +94,9 @@ def test_udr_ranks_runs_together(command):
     assert a["score"] == b["score"] > untrained["score"]
 
 
-def test_the_demo_compares_both_methods(command, tmp_path):
+def test_the_demo_compares_both_methods(command, tmp_path, monkeypatch):
+    small = functools.partial(workflows.evaluate, train_size=1500, test_size=200)
+    monkeypatch.setattr(demonstrating, "evaluate", small)
     printed = command("demo", "--out=demo", "--steps=2")
     for method in ("sparse_contrastive", "ada_gvae"):
         assert f"{read(f'demo/{method}/scores.json')['scores']['dci']['score']:.3f}" in printed

@@ -11,6 +11,7 @@ from support import INPUTS, SPOT, seen, served, served_files, write_images
 from kerasgroup import datasets, workflows
 from kerasgroup.errors import UsageError
 
+pytestmark = pytest.mark.usefixtures("undrawn")
 THERMAL = tifffile.imread(INPUTS / "thermal.tif")
 QUICK = {"method": "ada_gvae", "steps": 1, "batch_size": 4, "image_size": 16}
 

@@ -9,6 +9,7 @@ from support import INPUTS, SPOT, everything, full_grid, seen, served
 from kerasgroup import datasets, models, workflows
 from kerasgroup.errors import UsageError
 
+pytestmark = pytest.mark.usefixtures("undrawn")
 TRIALS = [
     np.random.default_rng(n).normal(size=(n, 5)) for n in (9, 30, 12, 7, 7, 8, 9, 6, 5, 11, 4)
 ]

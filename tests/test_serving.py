@@ -15,6 +15,7 @@ from kerasgroup import runs, workflows
 from kerasgroup.export import export, signatures
 from kerasgroup.losses import contrastive
 
+pytestmark = pytest.mark.usefixtures("undrawn")
 IMAGES, FACTORS = small_grid()
 
 

@@ -125,7 +125,10 @@ class PairBatches:
 
         steps = tf.data.Dataset.counter(self._step)
         steps = steps if self._stop is None else steps.take(self._stop - self._step)
-        dataset = steps.map(fetch).prefetch(2)
+        options = tf.data.Options()
+        # There is nothing to tune, and freeing an iterator waits for the tuner, up to a minute.
+        options.autotune.enabled = False
+        dataset = steps.map(fetch).prefetch(2).with_options(options)
         _STREAM_OF_DATASET[dataset] = self.between(self._step, self._stop)
         return dataset
 

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from kerasgroup.datasets import stores
 from kerasgroup.datasets.readers import hdf5, layouts, npz, ordering, trials
 from kerasgroup.datasets.sources import ArraySource
-from kerasgroup.errors import UsageError
+from kerasgroup.errors import UsageError, introduced
 from kerasgroup.preprocessing import pixels, value_range
 from kerasgroup.preprocessing.scaling import WHITE, Preprocessing
 
@@ -24,10 +24,8 @@ _DIM = 0.25
 
 
 def _read_npy(path: Path) -> np.ndarray:
-    try:
+    with introduced("Cannot read it as an .npy file of numbers", ValueError, EOFError):
         return np.lib.format.open_memmap(path, "r")
-    except (ValueError, EOFError) as error:
-        raise UsageError(f"Cannot read it as an .npy file of numbers: {error}") from error
 
 
 def _read_npz(path: Path) -> dict[str, Any]:

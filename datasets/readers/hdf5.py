@@ -9,7 +9,7 @@ import numpy as np
 
 from kerasgroup.datasets import stores
 from kerasgroup.datasets.readers import layouts, ordering, trials
-from kerasgroup.errors import UsageError
+from kerasgroup.errors import UsageError, introduced
 
 SUFFIXES = (".h5", ".hdf5")
 _BLOCK_BYTES = 1 << 25
@@ -20,11 +20,9 @@ _MAX_BLOCK_BYTES = 1 << 31
 def opened(path: Path) -> Iterator[Any]:
     import h5py
 
-    try:
-        with h5py.File(path, "r") as file:
-            yield file
-    except (OSError, KeyError) as error:
-        raise UsageError(f"Cannot read {path} as an HDF5 file: {error}") from error
+    opening = f"Cannot read {path} as an HDF5 file"
+    with introduced(opening, OSError, KeyError), h5py.File(path, "r") as file:
+        yield file
 
 
 def blocks(dataset: Any) -> Iterator[np.ndarray]:

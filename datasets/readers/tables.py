@@ -13,7 +13,7 @@ import numpy as np
 from kerasgroup.datasets.readers import columns, csv_rows, images
 from kerasgroup.datasets.readers.columns import Factors, fold
 from kerasgroup.datasets.readers.csv_rows import Column, Row
-from kerasgroup.errors import UsageError
+from kerasgroup.errors import UsageError, introduced
 
 _TITLE_OF_FILES = re.compile(r"file|path|im(a?ge?)?\b|image|img|frame|picture|photo|first", re.I)
 
@@ -163,7 +163,5 @@ def _read(path: Path) -> Table:
 
 
 def read(path: Path) -> Table:
-    try:
+    with introduced(f"Cannot use {path}"):
         return _read(path)
-    except UsageError as error:
-        raise UsageError(f"Cannot use {path}: {error}") from error

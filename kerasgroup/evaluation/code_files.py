@@ -10,7 +10,7 @@ import numpy as np
 
 from kerasgroup.datasets import Source
 from kerasgroup.datasets.readers import columns, csv_rows, npz, ordering
-from kerasgroup.errors import UsageError
+from kerasgroup.errors import UsageError, introduced
 from kerasgroup.utils import files
 
 SUFFIXES = (".npz", ".csv")
@@ -82,10 +82,8 @@ def read(path: Path) -> tuple[dict[str, Any], list[str]]:
     """The arguments of `Representation.from_arrays`, and notes on the reading."""
     notes: list[str] = []
     if path.suffix.lower() in csv_rows.SUFFIXES:
-        try:
+        with introduced(f"Cannot use {path}"):
             return _read_table(path, notes), notes
-        except UsageError as error:
-            raise UsageError(f"Cannot use {path}: {error}") from error
     held = npz.read_arrays(path, (*_READ, "factor_names", "clips"))
     arrays = {key.removeprefix("train_"): array for key, array in held.items()}
     if "codes" not in arrays:

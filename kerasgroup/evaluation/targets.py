@@ -9,7 +9,7 @@ import numpy as np
 
 from kerasgroup import datasets
 from kerasgroup.datasets import loading
-from kerasgroup.errors import UsageError
+from kerasgroup.errors import UsageError, introduced
 from kerasgroup.evaluation import SavedModelEncoder, catalogue, code_files, model_metrics
 from kerasgroup.evaluation.protocol import Settings
 from kerasgroup.evaluation.representation import Encode, Representation
@@ -48,10 +48,8 @@ def _describe(source: datasets.Source) -> dict[str, Any]:
 def from_codes(path: PathLike) -> Target:
     path = Path(path).expanduser()
     arrays, notes = code_files.read(path)
-    try:
+    with introduced(str(path)):
         representation = Representation.from_arrays(**arrays)
-    except UsageError as error:
-        raise UsageError(f"{path}: {error}") from error
     representation.source.notes = notes
     origin = {"codes": str(path), "factor_names": representation.source.factor_names}
     return Target(representation, origin)

@@ -2,7 +2,6 @@
 
 import functools
 from pathlib import Path
-from typing import Any
 
 import keras
 import tensorflow as tf
@@ -35,20 +34,20 @@ def write(model_file: files.PathLike, destination: Path, method: str) -> None:
     def observations(name: str, dtype: str = preprocessing.dtype) -> tf.TensorSpec:
         return tf.TensorSpec((None, *preprocessing.shape), dtype, name)
 
-    def encode(batch: Any) -> Outputs:
+    def encode(batch: tf.Tensor) -> Outputs:
         scaled = networks.scale_inputs(preprocessing, preprocessing.for_device(batch, xp))
         return networks.run_encoder(parts.encoder, scaled)
 
-    def encode_bytes(contents: Any) -> Outputs:
+    def encode_bytes(contents: tf.Tensor) -> Outputs:
         one = tf.TensorSpec(preprocessing.shape, preprocessing.dtype)
         read = functools.partial(image_files.read, preprocessing=preprocessing)
         return encode(tf.map_fn(read, contents, fn_output_signature=one))
 
-    def decode(codes: Any) -> Outputs:
+    def decode(codes: tf.Tensor) -> Outputs:
         decoded = networks.run_decoder(parts.decoder, codes, preprocessing)
         return {name: preprocessing.restore(decoded, xp)}
 
-    def compare(first: Any, second: Any) -> Outputs:
+    def compare(first: tf.Tensor, second: tf.Tensor) -> Outputs:
         sizes = tf.shape(first)[0], tf.shape(second)[0]
         tf.debugging.assert_equal(*sizes, "first and second must hold as many observations")
         mask = changed_mask(encode(first), encode(second))
@@ -66,5 +65,5 @@ def write(model_file: files.PathLike, destination: Path, method: str) -> None:
     archive.add_endpoint("decode", decode, [codes])
     archive.add_endpoint("compare", compare, [observations("first"), observations("second")])
     archive.write_out(str(destination), verbose=False)
-    info = {"step": parts.trained_steps, "preprocessing": preprocessing.get_config()}
+    info = {"step": saving.trained_steps(model_file), "preprocessing": preprocessing.get_config()}
     files.write_json(destination / runs.EXPORT_INFO, info)

@@ -10,7 +10,7 @@ from sklearn.svm import LinearSVC
 
 from kerasgroup.metrics import binning, classifiers
 from kerasgroup.metrics.information import top_two_gaps
-from kerasgroup.metrics.validation import check_split
+from kerasgroup.metrics.validation import check_split, standardise
 
 
 def sap(
@@ -34,14 +34,15 @@ def sap(
     raw = check_split(codes, factors, test_codes, test_factors, seed)
     split, is_quantity = binning.with_classes(raw, quantities)
 
+    # On the values themselves, one outlying row would tie every code to every factor.
+    ranks = (rankdata(table, axis=0) for table in (raw.codes, raw.factors))
+    code_ranks, factor_ranks = (standardise(table, table) for table in ranks)
+    code_ranks *= raw.codes.var(axis=0, ddof=1) > 1e-12
+
     def predictability(cell: tuple[int, int]) -> float:
         code, factor = cell
         if is_quantity[factor]:
-            if raw.codes[:, code].var(ddof=1) <= 1e-12 or not np.ptp(raw.factors[:, factor]):
-                return 0.0
-            # On the values themselves, one outlying row would tie every code to every factor.
-            ranks = rankdata(raw.codes[:, code]), rankdata(raw.factors[:, factor])
-            return float(np.corrcoef(*ranks)[0, 1] ** 2)
+            return float(np.mean(code_ranks[:, code] * factor_ranks[:, factor]) ** 2)
         # The primal solver draws no random numbers, so threads can't disturb each other.
         svm = LinearSVC(C=0.01, class_weight="balanced", dual=False)
         svm = classifiers.fit(svm, split.codes[:, [code]], split.factors[:, factor])

@@ -2,9 +2,9 @@
 
 import contextlib
 import functools
+import inspect
 import math
 import random
-import types
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -20,10 +20,12 @@ from kerasgroup.datasets.pairing.samplers import VIEWS
 from kerasgroup.datasets.pairing.streams import Batch, own_stream
 from kerasgroup.errors import MAX_SEED, UsageError, check_choice, check_settings
 from kerasgroup.losses import likelihoods
-from kerasgroup.models import changes, inputs, saving
+from kerasgroup.models import changes, fitting, inference, inputs, saving
+from kerasgroup.models.inputs import Pairs
 from kerasgroup.models.resident import ResidentData
 from kerasgroup.preprocessing import Preprocessing
 from kerasgroup.preprocessing.scaling import observation_shape
+from kerasgroup.utils.files import PathLike
 
 _ACTIVE_VARIANCE = 0.01
 
@@ -104,8 +106,7 @@ class PairModel(keras.Model):
         self.preprocessing = preprocessing
         self.resident = ResidentData()
         self._finish_fit: Callable[[], None] | None = None
-        # Boxed, so that Keras doesn't take it for a part of the model.
-        self._compiled = types.SimpleNamespace(encoder=None, run=None)
+        self._compiled = inference.CompiledEncoder()
         self.step = self.add_weight(
             shape=(),
             initializer="zeros",
@@ -257,7 +258,7 @@ class PairModel(keras.Model):
                 if not group.optimizer.built:
                     group.optimizer.build(group.variables)
 
-    def compile(self, optimizer: Any = None, **kwargs: Any) -> None:
+    def compile(self, optimizer: keras.Optimizer | None = None, **kwargs: Any) -> None:
         """As in Keras, with the method's own optimiser unless one is given."""
         if kwargs.get("loss") or kwargs.get("metrics"):
             raise UsageError("This model brings its own loss and metrics; compile it without.")
@@ -289,13 +290,13 @@ class PairModel(keras.Model):
         self.finish_early()
         return super().save(*args, **kwargs)
 
-    def save_weights(self, filepath: Any, overwrite: bool = True, **kwargs: Any) -> None:
+    def save_weights(self, filepath: PathLike, overwrite: bool = True, **kwargs: Any) -> None:
         """As in Keras, with what the first `fit` decided, so that a fresh model can load them."""
         self.finish_early()
         with saving.adding_decisions(self, filepath, overwrite):
             super().save_weights(filepath, overwrite, **kwargs)
 
-    def load_weights(self, filepath: Any, *args: Any, **kwargs: Any) -> None:
+    def load_weights(self, filepath: PathLike, *args: Any, **kwargs: Any) -> None:
         """As in Keras. A model that has seen no data takes the file's preprocessing too."""
         if self.preprocessing is None or not self.built:
             self.preprocessing, decided = saving.read_decisions(filepath, self.preprocessing)
@@ -312,34 +313,15 @@ class PairModel(keras.Model):
 
     # Training.
 
-    def _checked(self, data: Any, batch_size: int | None) -> Any:
-        """Any form of pairs as batches that Keras can read, with the model built for them."""
-        count = backend.active.replica_count(self)
-        data, self.preprocessing = inputs.prepare(
-            inputs.in_windows(data, self),
-            self.preprocessing,
-            self.batch_keys,
-            self.latent_dim,
-            count,
-        )
-        if isinstance(data, dict):
-            inputs.check_divides(batch_size or self.default_batch_size, count)
-        if not self.compiled:
-            with backend.active.scope_of(self):
-                self.compile()
-        self.build_optimizers()
-        return data
-
     def fit(
         self,
-        x: Any = None,
-        y: Any = None,
-        batch_size: int | None = None,
+        x: Pairs = None,
+        y: Pairs = None,
         *args: Any,
         data_on_device: bool | None = None,
         updates_only: bool = False,
         **kwargs: Any,
-    ) -> Any:
+    ) -> keras.callbacks.History:
         """As in Keras. Takes a stream of batches, arrays as (first, second) or a dict, or a source.
 
         With a source, and no `steps_per_epoch`, the epochs share the model's `steps`. A method
@@ -350,30 +332,28 @@ class PairModel(keras.Model):
                 whole source on the device. By default, on an accelerator if it is under 4 GiB.
             updates_only: leaves out `begin` and `finish`, for a caller that runs them itself.
         """
-        x, batch_size = inputs.for_fit(self, x if y is None else (x, y), batch_size, kwargs)
-        stream = own_stream(x)
+        given = inspect.signature(super().fit).bind(None, None, *args, **kwargs).arguments
+        options = {name: value for name, value in given.items() if value is not None}
+        pairs = fitting.training_pairs(self, x if y is None else (x, y), options)
+        stream = own_stream(pairs)
         if stream is not None and stream.source.pairing == "sequence":
             self._take_open_settings(self.for_sequences)
-        data = self._checked(x, batch_size)
-        optimizers.check_callbacks(self.optimizer, kwargs.get("callbacks", args[2:3]))
-        if kwargs.get("validation_data") is not None:
-            size = kwargs.get("validation_batch_size") or batch_size
-            kwargs["validation_data"] = self._checked(kwargs["validation_data"], size)
-            if isinstance(kwargs["validation_data"], dict):
-                kwargs["validation_batch_size"] = size or self.default_batch_size
+        data = fitting.checked(self, pairs, options)
+        optimizers.check_callbacks(self.optimizer, options.get("callbacks", ()))
+        if (held_out := options.get("validation_data")) is not None:
+            size = "validation_batch_size"
+            options["validation_data"] = fitting.checked(self, held_out, options, size)
         if self.needs_sample and not updates_only:
-            sample, data = (stream.sample(), data) if stream else inputs.sample(data, self.ready())
+            sample, data = (stream.sample(), data) if stream else fitting.sample(data, self.ready())
             if not self.steps_done:
                 self.begin(sample)
             self._finish_fit = functools.partial(self.finish, sample)
         try:
-            steps = (kwargs.get("steps_per_epoch") or math.inf) * kwargs.get("epochs", 1)
-            rows = self.resident.rows(self, x, data_on_device, steps)
+            steps = options.get("steps_per_epoch", math.inf) * options.get("epochs", 1)
+            rows = self.resident.rows(self, pairs, data_on_device, steps)
             data = data if rows is None else rows
-            kwargs.setdefault("shuffle", isinstance(data, dict | keras.utils.PyDataset))
-            if isinstance(data, dict):
-                batch_size = batch_size or self.default_batch_size
-            history = super().fit(data, None, batch_size, *args, **kwargs)
+            options.setdefault("shuffle", isinstance(data, dict | keras.utils.PyDataset))
+            history = super().fit(data, **options)
             self.finish_early()
         except KeyboardInterrupt:
             # On JAX the interrupted step may have taken the weights with it.
@@ -389,11 +369,9 @@ class PairModel(keras.Model):
         if self._finish_fit is not None:
             self._finish_fit()
 
-    def evaluate(self, x: Any = None, y: Any = None, **kwargs: Any) -> Any:
+    def evaluate(self, x: Pairs = None, y: Pairs = None, **kwargs: Any) -> Any:
         if not kwargs.get(keras_internals.WITHIN_FIT):
-            x = self._checked(x if y is None else (x, y), kwargs.get("batch_size"))
-            if isinstance(x, dict):
-                kwargs["batch_size"] = kwargs.get("batch_size") or self.default_batch_size
+            x = fitting.checked(self, x if y is None else (x, y), kwargs)
         return super().evaluate(x, **kwargs)
 
     def make_train_function(self, force: bool = False) -> None:
@@ -443,16 +421,7 @@ class PairModel(keras.Model):
 
     def posterior(self, observations: ArrayLike) -> dict[str, np.ndarray]:
         """The encoder's `mean` and, where it has one, `log_variance`, as arrays."""
-        scaling = self.ready()
-        if self._compiled.encoder is not self.encoder:
-            self._compiled.encoder = self.encoder
-            self._compiled.run = backend.active.compiled(self.encoded, self.encoder)
-        eager = functools.partial(backend.active.infer, self.encoded)
-        run = eager if self.run_eagerly else self._compiled.run
-        outputs = inputs.map_batches(
-            lambda part: run(scaling.for_device(scaling.check(part))), observations, scaling.size
-        )
-        return {name: np.concatenate([part[name] for part in outputs]) for name in outputs[0]}
+        return self._compiled(self, observations)
 
     def encode(self, observations: ArrayLike) -> np.ndarray:
         """The code of each observation, of shape (n, latent_dim)."""
@@ -468,14 +437,13 @@ class PairModel(keras.Model):
         def run(batch: Tensor) -> Tensor:
             return networks.run_decoder(self.decoder, batch, preprocessing)
 
-        parts = inputs.in_batches(codes, preprocessing.size)
-        return preprocessing.restore(np.concatenate([backend.active.infer(run, p) for p in parts]))
+        return preprocessing.restore(inference.eagerly(run, codes, preprocessing.size))
 
     def active_latents(self, observations: ArrayLike) -> np.ndarray:
         """The indices of the latents whose variance over `observations` is above 0.01."""
         return np.flatnonzero(self.encode(observations).var(axis=0) > _ACTIVE_VARIANCE)
 
-    def changed(self, first: Any, second: Any) -> Changes:
+    def changed(self, first: np.ndarray, second: np.ndarray) -> Changes:
         """Which latents differ between the observations of each pair, and how many."""
         if len(first) != len(second):
             raise UsageError(f"Got {len(first)} first observations and {len(second)} second ones.")
@@ -483,21 +451,15 @@ class PairModel(keras.Model):
         mask = backend.active.infer(lambda halves: self.changed_mask(*halves), posteriors)
         return Changes(mask, mask.sum(axis=1))
 
-    def mean_losses(self, pairs: Any, steps: int | None = 1000, **kwargs: Any) -> dict[str, float]:
+    def mean_losses(
+        self, pairs: Pairs, steps: int | None = 1000, **kwargs: Any
+    ) -> dict[str, float]:
         """The logged losses over `steps` batches, or over all of arrays; the same every time."""
         steps = None if isinstance(pairs, tuple | list | dict | np.ndarray) else steps
-        weights = {id(weight) for weight in self.weights}
-        noise = [(v, ops.convert_to_numpy(v)) for v in self.variables if id(v) not in weights]
-        for generator_state, value in noise:
-            # A generator holds its seed and a count of draws, which a saved model starts at 0.
-            generator_state.assign(value * np.array([1, 0], value.dtype))
-        try:
+        with inference.first_noise(self):
             return self.evaluate(pairs, steps=steps, return_dict=True, **{"verbose": 0} | kwargs)
-        finally:
-            for generator_state, value in noise:
-                generator_state.assign(value)
 
-    def selection_loss(self, pairs: Any, steps: int | None = 1000) -> float:
+    def selection_loss(self, pairs: Pairs, steps: int | None = 1000) -> float:
         """The label-free loss for choosing among runs of one method; lower is better."""
         return self.mean_losses(pairs, steps)[self.selected_by]
 

@@ -2,27 +2,24 @@
 
 import dataclasses
 import itertools
-import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import keras
 import numpy as np
 
-from kerasgroup import backend, datasets
+from kerasgroup.backend import Tensor
 from kerasgroup.datasets.pairing.samplers import VIEWS
-from kerasgroup.datasets.pairing.streams import Batch, PairBatches, own_stream, sample_size
+from kerasgroup.datasets.pairing.streams import Batch, PairBatches, own_stream
 from kerasgroup.errors import UsageError
 from kerasgroup.preprocessing import Preprocessing
-from kerasgroup.utils import environment
 
-_PAIR = VIEWS[:2]
 _PEEKED_BATCHES = 16
-_MOST_INFERENCE_ROWS = 4096
+# Arrays as a tuple or a dict, or any stream of such batches that Keras or PyTorch knows.
+Pairs: TypeAlias = Any
 
 
-def as_batch(data: Any, keys: Sequence[str]) -> Batch:
+def as_batch(data: Pairs, keys: Sequence[str]) -> Batch:
     """Reads a dict, (first, second), (first, second, changed_index), or (one of those, y).
 
     Only `keys` are kept, so that no factor label reaches a model. One that needs `first` alone
@@ -32,7 +29,7 @@ def as_batch(data: Any, keys: Sequence[str]) -> Batch:
     if isinstance(data, tuple | list) and data and isinstance(data[0], Mapping | tuple | list):
         data = data[0]
     if isinstance(data, tuple | list) and len(data) in (2, 3):
-        data = dict(zip((*_PAIR, "changed_index"), data, strict=False))
+        data = dict(zip((*VIEWS[:2], "changed_index"), data, strict=False))
     if len(keys) == 1 and hasattr(data, "shape"):
         data = {"first": data}
     if isinstance(data, Mapping) and "image" in data:
@@ -50,7 +47,7 @@ def as_batch(data: Any, keys: Sequence[str]) -> Batch:
     return {key: data[key if key in data else "second"] for key in keys}
 
 
-def to_numpy(values: Any) -> np.ndarray:
+def to_numpy(values: Tensor) -> np.ndarray:
     return keras.ops.convert_to_numpy(values) if keras.ops.is_tensor(values) else np.asarray(values)
 
 
@@ -63,7 +60,7 @@ class BatchChecker:
     label_limit: int
     replicas: int
 
-    def __call__(self, data: Any) -> Batch:
+    def __call__(self, data: Pairs) -> Batch:
         batch = as_batch(data, self.keys)
         batch = {key: self._check(key, to_numpy(values)) for key, values in batch.items()}
         lengths = {key: len(values) for key, values in batch.items()}
@@ -92,7 +89,7 @@ class BatchChecker:
     def check_dataset(self, dataset: Any, example: Batch) -> Any:
         import tensorflow as tf
 
-        def check_tensor(key: str, tensor: Any) -> Any:
+        def check_tensor(key: str, tensor: Tensor) -> Tensor:
             if key in VIEWS and tensor.dtype == tf.uint8 == example[key].dtype:
                 return tensor  # Any uint8 value is a valid pixel.
             checked = tf.numpy_function(
@@ -170,102 +167,13 @@ def check_divides(batch_size: int, replicas: int) -> None:
         )
 
 
-def _split(arrays: Batch, share: float) -> tuple[Batch, Batch]:
-    """Keras's `validation_split`: the last rows are for validation."""
-    length = len(arrays["first"])
-    if not 0 < (kept := int(length * (1 - share))) < length:
-        raise UsageError(f"validation_split={share} leaves one part of {length} pairs empty.")
-    return {k: v[:kept] for k, v in arrays.items()}, {k: v[kept:] for k, v in arrays.items()}
-
-
-def in_windows(data: Any, model: keras.Model) -> Any:
-    """One of our streams of frames with the method's window; anything else as it is."""
-    if (stream := own_stream(data)) is None:
-        return data
-    widened = stream.with_window(model.window, model.for_sequences.get("gap", 1))
-    if widened is stream:
-        return data
-    return widened if isinstance(data, PairBatches) else widened.as_dataset()
-
-
-def for_fit(
-    model: keras.Model, data: Any, batch_size: int | None, options: dict[str, Any]
-) -> tuple[Any, int | None]:
-    """The training data and its batch size. Fills in the `options` of `fit` that follow from it."""
-    if options.get("sample_weight") is not None or options.get("class_weight") is not None:
-        raise UsageError("Pairs cannot be weighted: drop sample_weight and class_weight.")
-    if isinstance(data, np.ndarray) and len(model.window) > 1:
-        data = datasets.load(data)
-    if isinstance(data, datasets.Source):
-        if not options.get("steps_per_epoch"):
-            if not model.steps:
-                raise UsageError("A source gives pairs without end, so pass steps_per_epoch.")
-            options["steps_per_epoch"] = math.ceil(model.steps / options.get("epochs", 1))
-        pairs = datasets.batches(
-            data,
-            gap=model.for_sequences.get("gap") if data.pairing == "sequence" else None,
-            window=model.window,
-            batch_size=batch_size or model.default_batch_size,
-            seed=model.seed,
-            start_step=model.steps_done,
-        )
-        data = backend.active.stream(pairs)
-        batch_size = None
-    if options.get("validation_split") and options.get("validation_data") is None:
-        arrays = as_batch(data, model.batch_keys)
-        data, options["validation_data"] = _split(arrays, options["validation_split"])
-    return in_windows(data, model), batch_size
-
-
-def in_batches(values: Any, size: int) -> list[np.ndarray]:
-    """Rows for a network, given the number of values in each of its observations."""
-    array = to_numpy(values)
-    if not array.ndim or not len(array):
-        raise UsageError(f"Expected a batch with at least one row; got shape {array.shape}.")
-    rows = int(np.clip(backend.active.inference_values // size, 1, _MOST_INFERENCE_ROWS))
-    return np.split(array, range(rows, len(array), rows))
-
-
-def map_batches(function: Callable[[np.ndarray], Any], values: Any, size: int) -> list[Any]:
-    """`function` of each part that `in_batches` gives, several at a time where that is quicker."""
-    parts = in_batches(values, size)
-    if not backend.active.infers_in_threads or len(parts) == 1:
-        return list(map(function, parts))
-    with ThreadPoolExecutor(environment.usable_cores()) as pool:
-        return list(pool.map(function, parts))
-
-
-def sample(data: Any, preprocessing: Preprocessing) -> tuple[Batch, Any]:
-    """A few thousand pairs of what `prepare` gave, and that data with none of it used up."""
-    size = sample_size(preprocessing)
-
-    def in_own_units(half: np.ndarray) -> np.ndarray:
-        is_centred = preprocessing.is_centred(half.shape)
-        return half[..., 0] + np.array(preprocessing.mean) if is_centred else half
-
-    if isinstance(data, dict):
-        rows = np.random.default_rng(0).permutation(len(data["first"]))[:size]
-        return {key: in_own_units(data[key][rows]) for key in _PAIR if key in data}, data
-    is_sized = isinstance(data, keras.utils.PyDataset)
-    taken = []
-    count = 0
-    for batch in map(data.__getitem__, range(len(data))) if is_sized else data:
-        taken.append(batch[0] if isinstance(batch, tuple) else batch)
-        if (count := count + len(taken[-1]["first"])) >= size:
-            break
-    if isinstance(data, Iterator):
-        data = (each for each in itertools.chain(((batch,) for batch in taken), data))
-    halves = {key: [to_numpy(batch[key]) for batch in taken] for key in _PAIR if key in taken[0]}
-    return {key: in_own_units(np.concatenate(parts)[:size]) for key, parts in halves.items()}, data
-
-
 def prepare(
-    data: Any,
+    data: Pairs,
     preprocessing: Preprocessing | None,
     keys: Sequence[str],
     label_limit: int,
     replicas: int,
-) -> tuple[Any, Preprocessing]:
+) -> tuple[Pairs, Preprocessing]:
     """Returns `data` as checked batches that Keras can iterate, and their preprocessing.
 
     If none is given, the preprocessing is the stream's own, or is judged from all of the

@@ -10,7 +10,7 @@ from typing import Any
 import keras
 
 from kerasgroup import methods
-from kerasgroup.errors import UsageError, check_choice
+from kerasgroup.errors import UsageError, check_choice, introduced
 from kerasgroup.models import saving
 from kerasgroup.models.base import PairModel
 
@@ -41,10 +41,8 @@ def method_class(method: str) -> type[PairModel]:
         methods.check(method)
         return METHODS[method]
     module, _, name = method.partition(":")
-    try:
+    with introduced(f"Cannot import the method {method}", ImportError, AttributeError, ValueError):
         found = getattr(_import_user_module(module), name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise UsageError(f"Cannot import the method {method}: {error}") from error
     if not (isinstance(found, type) and issubclass(found, PairModel)):
         raise UsageError(f"{method} must be a subclass of kerasgroup.models.PairModel.")
     return found

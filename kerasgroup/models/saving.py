@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import io
 import json
 import os
 import zipfile
@@ -108,10 +109,16 @@ class StoredNetworks(keras.Model):
         self.latent_dim = parts["latent_dim"]
         self.built = True
 
-    def load_own_variables(self, store: Any) -> None:
+    def load_own_variables(self, store: h5py.Group) -> None:
+        """Those are the method's, and no network's."""
+
+
+def trained_steps(path: PathLike) -> int:
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        own = h5py.File(io.BytesIO(archive.read("model.weights.h5")))["vars"]
         # Trainable variables are saved first and are floats; the step count comes next.
-        values = (store[str(index)][()] for index in range(len(store.keys())))
-        self.trained_steps = int(next(value for value in values if value.dtype.kind == "i"))
+        values = (own[str(index)][()] for index in range(len(own)))
+        return int(next(value for value in values if value.dtype.kind == "i"))
 
 
 def load_networks(path: PathLike) -> StoredNetworks:

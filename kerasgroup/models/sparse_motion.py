@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from kerasgroup import backend, networks, optimizers, replicas
+from kerasgroup import networks, optimizers, replicas
 from kerasgroup.backend import Encoded, Losses, Tensor, TensorBatch
 from kerasgroup.datasets.pairing import pace
 from kerasgroup.datasets.pairing.streams import Batch
@@ -18,7 +18,7 @@ from kerasgroup.layers.backdrop import Backdrop
 from kerasgroup.layers.perceptron import Perceptron, dense
 from kerasgroup.layers.scene_codes import Candidates, SceneCodes
 from kerasgroup.losses import contrastive, likelihoods, penalties
-from kerasgroup.models import changes, frame_noise, inputs, unmixing
+from kerasgroup.models import changes, frame_noise, inference, unmixing
 from kerasgroup.models.base import PairModel
 
 DEFAULT_STEPS = 800
@@ -44,7 +44,7 @@ def _fixed_map(units: int, name: str) -> keras.layers.Dense:
     )
 
 
-def _has_layer(network: Any, name: str) -> bool:
+def _has_layer(network: keras.Layer, name: str) -> bool:
     return any(layer.name == name for layer in getattr(network, "layers", ()))
 
 
@@ -113,14 +113,14 @@ class SparseMotion(PairModel):
             return super().default_optimizer()
         return optimizers.muon(self.learning_rate, self.steps, _WEIGHT_DECAY)
 
-    def build_encoder(self, shape: tuple[int, ...]) -> Any:
+    def build_encoder(self, shape: tuple[int, ...]) -> keras.Layer:
         if self.architecture == "compact" and len(shape) == 1:
             return Perceptron(self.latent_dim, depth=3, seed=self.seed, scale=0.1)
         if self.architecture == "compact" and self.moments:
             return SceneCodes(self.seed)
         return networks.encoder(shape, self.latent_dim, self.architecture, self.seed, ("mean",))
 
-    def finish_encoder(self, encoder: Any, shape: tuple[int, ...]) -> keras.Model:
+    def finish_encoder(self, encoder: keras.Layer, shape: tuple[int, ...]) -> keras.Model:
         # The last step is part of the encoder, so that an export has it without this class.
         if _has_layer(encoder, "unmixing"):
             return encoder
@@ -273,8 +273,7 @@ class SparseMotion(PairModel):
     def _in_parts(
         self, function: Callable[[Tensor], Tensor], observations: np.ndarray
     ) -> np.ndarray:
-        parts = inputs.in_batches(self.ready().for_device(observations), self.ready().size)
-        return np.concatenate([backend.active.infer(function, part) for part in parts])
+        return inference.eagerly(function, self.ready().for_device(observations), self.ready().size)
 
     def changed_mask(self, first: Encoded, second: Encoded) -> Tensor:
         return changes.by_distance(first, second, self.least_change)

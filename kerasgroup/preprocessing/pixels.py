@@ -8,6 +8,7 @@ else deep: its values keep their own units, and come out as float32.
 import functools
 import re
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -46,13 +47,13 @@ def turned(image: np.ndarray, turn: tuple[int, int, int]) -> np.ndarray:
     return image[:: -1 if flips_rows else 1, :: -1 if flips_columns else 1]
 
 
-def _like(values: Any, image: Any, xp: Any) -> Any:
+def _like(values: Any, image: Any, xp: ModuleType) -> Any:
     if image.dtype == xp.uint8:
         return xp.asarray(xp.floor(values + 0.5), xp.uint8)
     return xp.asarray(values, xp.float32)
 
 
-def over(background: int, image: Any, opaque: float = 255, xp: Any = np) -> Any:
+def over(background: int, image: Any, opaque: float = 255, xp: ModuleType = np) -> Any:
     """An image whose last channel is alpha, as it looks on a page of that 8-bit grey.
 
     Args:
@@ -63,7 +64,7 @@ def over(background: int, image: Any, opaque: float = 255, xp: Any = np) -> Any:
     return _like((colour - page) * (alpha / opaque) + page, image, xp)
 
 
-def _overlaps(old: Any, side: int, new: Any, dtype: Any, xp: Any) -> tuple[Any, Any]:
+def _overlaps(old: Any, side: int, new: Any, dtype: Any, xp: ModuleType) -> tuple[Any, Any]:
     """For each of `side` lines, the old ones near it, and their overlap on an axis of old · new.
 
     The `new` lines lie in the middle, and the outer two are repeated beyond them.
@@ -85,14 +86,14 @@ def _known_overlaps(*arguments: Any) -> tuple[np.ndarray, np.ndarray]:
     return near[:, is_used], np.ascontiguousarray(overlaps[..., is_used])
 
 
-def _sum_areas(lines: Any, side: int, new: Any, dtype: Any, xp: Any) -> Any:
+def _sum_areas(lines: Any, side: int, new: Any, dtype: Any, xp: ModuleType) -> Any:
     """From (old, n) to (side, n)."""
     find = _known_overlaps if xp is np else _overlaps
     near, overlaps = find(xp.size(lines[:, 0]), side, new, dtype, xp)
     return xp.matmul(overlaps, xp.asarray(xp.take(lines, near, axis=0, mode="clip"), dtype))[:, 0]
 
 
-def _stretched(image: Any, size: Size, inner: Any, xp: Any) -> Any:
+def _stretched(image: Any, size: Size, inner: Any, xp: ModuleType) -> Any:
     height = xp.size(image[:, 0, 0])
     width = xp.size(image[0, :, 0])
     channels = image.shape[2]
@@ -104,7 +105,7 @@ def _stretched(image: Any, size: Size, inner: Any, xp: Any) -> Any:
     return xp.transpose(xp.reshape(means, (size[1], size[0], channels)), (1, 0, 2))
 
 
-def _with_plain_margins(image: Any, size: Size, inner: Any, xp: Any) -> Any:
+def _with_plain_margins(image: Any, size: Size, inner: Any, xp: ModuleType) -> Any:
     """The median of the picture's border fills the margins, as its likeliest background."""
     border = xp.concatenate([image[0], image[-1], image[:, 0], image[:, -1]], axis=0)
     median = xp.sort(xp.asarray(border, xp.float32), axis=0)[sum(size)]
@@ -116,7 +117,7 @@ def _with_plain_margins(image: Any, size: Size, inner: Any, xp: Any) -> Any:
     return xp.where(is_picture, image, xp.asarray(median, image.dtype))
 
 
-def resize(image: Any, size: Size, xp: Any = np, widening: Any = 1.0) -> Any:
+def resize(image: Any, size: Size, xp: ModuleType = np, widening: Any = 1.0) -> Any:
     """Brings a (height, width, channels) image to `size`; each new pixel is its area's mean.
 
     Args:
@@ -132,7 +133,7 @@ def resize(image: Any, size: Size, xp: Any = np, widening: Any = 1.0) -> Any:
     return _with_plain_margins(_stretched(image, size, inner, xp), size, inner, xp)
 
 
-def with_channels(images: Any, channels: int, xp: Any = np) -> Any:
+def with_channels(images: Any, channels: int, xp: ModuleType = np) -> Any:
     """Images from grey to RGB, or from RGB to grey. Anything else is left as it is."""
     if (images.shape[-1], channels) == (1, 3):
         return xp.repeat(images, 3, axis=-1)

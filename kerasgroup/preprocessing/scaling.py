@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from types import ModuleType
 from typing import Any, Literal
 
 import numpy as np
@@ -163,7 +164,7 @@ class Preprocessing:
             )
         return levels * ((high - low) / WHITE) + low
 
-    def for_device(self, batch: Any, ops: Any = np) -> Any:
+    def for_device(self, batch: Any, ops: ModuleType = np) -> Any:
         """A checked batch in a type that every backend has.
 
         Float64 vectors become offsets from the mean, which a last axis of 1 marks for `apply`.
@@ -175,7 +176,7 @@ class Preprocessing:
     def is_centred(self, batch_shape: Sequence[int]) -> bool:
         return self.kind == "vector" and tuple(batch_shape[1:]) == (*self.shape, 1)
 
-    def apply(self, batch: Any, ops: Any, *, is_integer: bool) -> Any:
+    def apply(self, batch: Any, ops: ModuleType, *, is_integer: bool) -> Any:
         """Scales a float32 batch, cast from integers if `is_integer`, with `ops` or NumPy."""
         is_centred = self.is_centred(batch.shape)
         batch = ops.reshape(batch, (-1, *self.shape))
@@ -200,7 +201,7 @@ class Preprocessing:
         floats = self.for_device(batch).astype(np.float32)
         return self.apply(floats, np, is_integer=batch.dtype == np.uint8)
 
-    def restore(self, outputs: Any, ops: Any = np) -> Any:
+    def restore(self, outputs: Any, ops: ModuleType = np) -> Any:
         """Undoes the standardising of vectors; images stay in 0..1."""
         if self.kind != "vector":
             return outputs

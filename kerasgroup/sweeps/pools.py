@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from kerasgroup.errors import UsageError
+from kerasgroup.errors import UsageError, introduced
 from kerasgroup.utils import environment
 
 # The number of threads changes the rounding, so every run gets one, wherever it is made.
@@ -161,10 +161,8 @@ def on_cluster(
     environment.require("distributed", "--scheduler")
     import distributed
 
-    try:
+    with introduced(f"Cannot reach the Dask scheduler {scheduler}", OSError, ValueError):
         client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise UsageError(f"Cannot reach the Dask scheduler {scheduler}: {error}") from error
     with contextlib.closing(client):
         submitted = {
             client.submit(_on_dask_worker, function, task, mapped_bytes, pure=False): task

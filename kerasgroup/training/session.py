@@ -61,7 +61,7 @@ class Session:
             config.check_unchanged(run, self.settings.flat(), self.source)
             self.step = checkpoints.restore(self.model, run.checkpoints)
             if run.model_file.exists():
-                self._saved_step = saving.load_networks(run.model_file).trained_steps
+                self._saved_step = saving.trained_steps(run.model_file)
             if steps < (done := max(self.step, self._saved_step)):
                 raise UsageError(
                     f"{run.path} has already done {done:,} steps, more than --steps={steps}. "

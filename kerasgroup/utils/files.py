@@ -6,13 +6,13 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from kerasgroup.errors import UsageError
+from kerasgroup.errors import UsageError, introduced
 
 PathLike = str | os.PathLike[str]
 PARTIAL_PREFIX = ".partial-"
@@ -89,22 +89,25 @@ def holds(path: Path, *keys: str) -> bool:
     return True
 
 
-def read_json(path: Path, *keys: str) -> dict[str, Any]:
-    """Reads a JSON object that must hold `keys`."""
-    try:
-        content = json.loads(path.read_text(encoding="utf-8"))
-    except ValueError as error:
-        raise UsageError(f"{path} is damaged: {error}") from error
+def _check_keys(path: Path, content: object, keys: Sequence[str]) -> dict[str, Any]:
     if not isinstance(content, dict) or not set(keys) <= set(content):
         raise UsageError(f"{path} is damaged, or not ours: it should hold {', '.join(keys)}.")
     return content
 
 
+def read_json(path: Path, *keys: str) -> dict[str, Any]:
+    """Reads a JSON object that must hold `keys`."""
+    with introduced(f"{path} is damaged", ValueError):
+        content = json.loads(path.read_text(encoding="utf-8"))
+    return _check_keys(path, content, keys)
+
+
 def read_versioned(path: Path, newest: int, *keys: str) -> dict[str, Any]:
     """As `read_json`, for a file whose `format_version` must be `newest` or older."""
-    if (version := read_json(path, "format_version")["format_version"]) not in range(1, newest + 1):
+    content = read_json(path, "format_version")
+    if (version := content["format_version"]) not in range(1, newest + 1):
         raise NewerFormat(
             f"{path} has format version {version}, and this kerasgroup reads up to version "
             f"{newest}. Upgrade kerasgroup."
         )
-    return read_json(path, *keys)
+    return _check_keys(path, content, keys)
