@@ -42,6 +42,9 @@ def private_folders(tmp_path_factory):
     """Keeps the tests out of the user's cache and datasets."""
     for name in ("KERASGROUP_CACHE", "TFDS_DATA_DIR"):
         os.environ[name] = str(tmp_path_factory.mktemp(name.lower()))
+    # The tests on JAX compile many programs again and again.
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("jax")))
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
 
 
 @pytest.fixture(scope="session")

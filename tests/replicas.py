@@ -91,6 +91,9 @@ def ragged_cases(scope):
 def main(mode):
     from kerasgroup import backend
 
+    if tensorflow := sys.modules.get("kerasgroup.backend.tensorflow"):
+        # Optimising a graph would take longer than its four steps.
+        tensorflow.tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
     scope = backend.active.devices(None if mode == "workers" else 2).scope
     errors = {
         method: error(scope, method, steps_per_execution=2) for method in kerasgroup.models.METHODS
@@ -98,7 +101,7 @@ def main(mode):
     errors["normalised"] = error(scope, "ada_gvae", encoder=normalised_encoder)
     if mode == "devices":
         errors |= ragged_cases(scope)
-    if tensorflow := sys.modules.get("kerasgroup.backend.tensorflow"):
+    if tensorflow:
         tensorflow._share = lambda loss: loss
     return errors | {"unscaled": error(scope, "ada_gvae")}
 

@@ -193,6 +193,7 @@ def test_the_decoder_never_moves_the_encoder():
     for seed in (1, 2):
         decoder = networks.decoder((8, 8, 3), 10, "paper", seed)
         model = models.SparseContrastive(decoder=decoder, seed=0)
+        model.compile(run_eagerly=True)
         model.fit((images, images[::-1]), batch_size=59, shuffle=False, verbose=0)
         trained.append(model.encoder.get_weights())
     np.testing.assert_equal(*trained)

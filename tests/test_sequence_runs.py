@@ -79,10 +79,12 @@ def one_cause():
 def test_a_run_that_is_made_to_fail_gets_its_verdict(make, verdict, step, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "export", lambda run: None)
     monkeypatch.setattr(run_figures, "_draw", lambda *_: None)
-    found = workflows.train(make(), tmp_path).verdict()
+    is_of_the_data = verdict == "too little data" or step == "in order"
+    found = workflows.train(make(), tmp_path, **{"steps": 2} if is_of_the_data else {}).verdict()
     assert found["verdict"] == verdict and step in found["next_step"], found
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_stopped_run_resumes_exactly_and_is_served_with_its_last_step(tmp_path, monkeypatch):
     data, options = "glide:frames=120", {"steps": 10, "batch_size": 8, "checkpoint_every": 5}
     whole = workflows.train(data, tmp_path / "whole", **options)

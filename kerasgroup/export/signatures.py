@@ -1,6 +1,7 @@
 """What a SavedModel can be asked. This needs Keras on TensorFlow."""
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
 
 import keras
@@ -34,9 +35,17 @@ def write(model_file: files.PathLike, destination: Path, method: str) -> None:
     def observations(name: str, dtype: str = preprocessing.dtype) -> tf.TensorSpec:
         return tf.TensorSpec((None, *preprocessing.shape), dtype, name)
 
-    def encode(batch: tf.Tensor) -> Outputs:
-        scaled = networks.scale_inputs(preprocessing, preprocessing.for_device(batch, xp))
+    # Traced once, for all signatures.
+    @tf.function(input_signature=[observations("scaled", "float32")], autograph=False)
+    def run_encoder(scaled: tf.Tensor) -> Outputs:
         return networks.run_encoder(parts.encoder, scaled)
+
+    def encode(batch: tf.Tensor) -> Outputs:
+        batch = preprocessing.for_device(batch, xp)
+        return run_encoder(networks.scale_inputs(preprocessing, batch))
+
+    def add(name: str, function: Callable[..., Outputs], *inputs: tf.TensorSpec) -> None:
+        archive.add_endpoint(name, tf.autograph.experimental.do_not_convert(function), [*inputs])
 
     def encode_bytes(contents: tf.Tensor) -> Outputs:
         one = tf.TensorSpec(preprocessing.shape, preprocessing.dtype)
@@ -55,15 +64,15 @@ def write(model_file: files.PathLike, destination: Path, method: str) -> None:
 
     archive.track(parts.encoder)
     archive.track(parts.decoder)
-    archive.add_endpoint("serving_default", encode, [observations(name)])
+    add("serving_default", encode, observations(name))
     if preprocessing.dtype == "uint8":
-        archive.add_endpoint("encode_floats", encode, [observations(name, "float32")])
+        add("encode_floats", encode, observations(name, "float32"))
     if preprocessing.kind != "vector" and preprocessing.shape[2] in (1, 3):
         contents = tf.TensorSpec((None,), tf.string, "image_bytes")
-        archive.add_endpoint("encode_bytes", encode_bytes, [contents])
+        add("encode_bytes", encode_bytes, contents)
     codes = tf.TensorSpec((None, parts.latent_dim), tf.float32, "codes")
-    archive.add_endpoint("decode", decode, [codes])
-    archive.add_endpoint("compare", compare, [observations("first"), observations("second")])
+    add("decode", decode, codes)
+    add("compare", compare, observations("first"), observations("second"))
     archive.write_out(str(destination), verbose=False)
     info = {"step": saving.trained_steps(model_file), "preprocessing": preprocessing.get_config()}
     files.write_json(destination / runs.EXPORT_INFO, info)
