@@ -5,7 +5,7 @@ py_library(
     name = "library",
     srcs = glob(["kerasgroup/**/*.py"]),
     data = glob(
-        ["kerasgroup/report/*.html"],
+        ["kerasgroup/report/templates/*"],
         allow_empty = True,
     ),
     imports = ["."],

@@ -9,6 +9,14 @@ from kerasgroup.datasets.sources import Source
 from kerasgroup.preprocessing.scaling import WHITE
 
 _SAMPLED_PAIRS = 256
+_LISTED = 40
+
+
+def as_flag(value: object) -> str:
+    """A setting as one would type it."""
+    if isinstance(value, tuple | list):
+        return ",".join(map(str, value))
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def summary(source: Source, sampler: PairSampler | None = None) -> list[str]:
@@ -19,6 +27,15 @@ def summary(source: Source, sampler: PairSampler | None = None) -> list[str]:
     lines = [
         f"{source.name}: {len(source):,} {kind[source.preprocessing.kind]} of {shape}{resized}"
     ]
+    if source.as_recorded:
+        lines.append(f"As recorded: {source.as_recorded}")
+    if chosen := source.excerpt.chosen:
+        lines.append(f"Read with: {' '.join(f'--{k}={as_flag(v)}' for k, v in chosen.items())}")
+    if titles := source.preprocessing.columns:
+        lines.append(f"Channels: {', '.join(titles[:_LISTED])}{', ...' * (len(titles) > _LISTED)}")
+        if len(steps := np.diff(source.seconds)) and (steps > 0).any():
+            usual = np.median(steps[steps > 0])
+            lines.append(f"Time: a row every {usual:g} seconds, up to {source.seconds.max():,.1f}")
     if levels := source.preprocessing.value_range:
         lines.append(f"Values: {levels[0]:g} is black, and {levels[1]:g} white")
     if source.preprocessing.background != WHITE:

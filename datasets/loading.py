@@ -1,15 +1,18 @@
 """From any value of `--data` to a source."""
 
+import dataclasses
 import os
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from kerasgroup.datasets.benchmarks import BENCHMARKS, prepare
-from kerasgroup.datasets.readers import arrays, csv_rows, layouts, media
+from kerasgroup.datasets.excerpt import OF_PICTURES, OF_TABLES, OF_VIDEOS, WHOLE, Excerpt
+from kerasgroup.datasets.readers import arrays, csv_rows, decoding, layouts, media, tables
+from kerasgroup.datasets.readers.framing import Framing
 from kerasgroup.datasets.sources import ArraySource, Source
 from kerasgroup.datasets.synthetic.glide import Glide
 from kerasgroup.datasets.synthetic.rooms import Rooms
@@ -18,6 +21,8 @@ from kerasgroup.errors import UsageError
 from kerasgroup.preprocessing import Preprocessing, pixels, value_range
 from kerasgroup.preprocessing.pixels import SizeLike
 
+# Whatever `load` takes.
+DataLike: TypeAlias = Any
 BUILT_IN = {source.name: source for source in (Rooms, Sprites)}
 NAMES = (*BUILT_IN, *BENCHMARKS)
 _NOTED_OUTSIDE = 0.05
@@ -28,25 +33,51 @@ def _is_glide(name: str) -> bool:
     return name.lower().partition(":")[0] == "glide"
 
 
-def is_name(data: Any) -> bool:
+def is_name(data: DataLike) -> bool:
     """A name wins over a folder called the same, which is then written `./rooms`."""
     return isinstance(data, str) and (data.lower() in NAMES or _is_glide(data))
 
 
-def holds_pictures(data: Any) -> bool:
+def _path_of(data: DataLike) -> Path | None:
+    return _existing(data) if isinstance(data, str | os.PathLike) and not is_name(data) else None
+
+
+def _tables(path: Path) -> list[Path]:
+    """The tables of numbers that are the data: one, or those of a folder without pictures."""
+    if not path.is_dir():
+        is_table = path.suffix.lower() in csv_rows.SUFFIXES
+        return [path] if is_table and not tables.lists_images(path) else []
+    found = []
+    for file in media.files_in(path):
+        if file.suffix.lower() in media.SUFFIXES:
+            return []
+        is_ours = (
+            file.name in ("signals.csv", "events.csv") and file.with_name(".signals.json").exists()
+        )
+        found += [file] * (file.suffix.lower() in csv_rows.SUFFIXES and not is_ours)
+    # Beside CSV files, a text file is likelier to be a note on them.
+    return [file for file in found if file.suffix.lower() != ".txt"] or found
+
+
+def holds_pictures(data: DataLike) -> bool:
     """True for image and video files, which are always resized, unlike arrays."""
-    if not isinstance(data, str | os.PathLike) or is_name(data):
+    if (path := _path_of(data)) is None or _tables(path):
         return False
-    path = Path(data).expanduser()
     return path.is_dir() or path.suffix.lower() in (*media.SUFFIXES, *csv_rows.SUFFIXES)
 
 
 def load(
-    data: Any,
+    data: DataLike,
     factors: np.ndarray | None = None,
     factor_names: Sequence[str] | None = None,
     *,
     image_size: SizeLike | None = None,
+    crop: str | Sequence[int] | None = None,
+    start: float | str | None = None,
+    end: float | str | None = None,
+    fps: float | None = None,
+    columns: str | Sequence[str] | None = None,
+    missing: float | str | Sequence[float | str] | None = None,
 ) -> Source:
     """Opens data of any kind. A source is passed through.
 
@@ -56,17 +87,24 @@ def load(
             `tf.data.Dataset`.
         factors, factor_names: the labels of an array; see `ArraySource`.
         image_size: a side, or (height, width). Files of pictures default to 64.
+        crop: of videos and image files, the region to keep: x, y, width and height in pixels.
+        start, end: of videos, the time to keep, as seconds or as "1:30". The end is left out.
+        fps: of videos, the most frames to keep of each second.
+        columns: of a table of numbers, the channels: titles, or patterns such as "acc_*".
+        missing: in such a table, the values that mean missing, such as -200.
     """
     size = None if image_size is None else pixels.read_size(image_size)
+    of_video = {"crop": crop, "start": start, "end": end, "fps": fps}
+    excerpt = Excerpt.of(of_video | {"columns": columns, "missing": missing})
     if factors is not None or factor_names is not None:
         if isinstance(data, str | os.PathLike | Source | Mapping):
             raise UsageError("`factors` and `factor_names` go with an array, not a name or file.")
         data = _named(data) | {"factors": factors, "factor_names": factor_names}
     if holds_pictures(data):
-        return _pictures(data, size or pixels.DEFAULT_SIZE, None)
+        return _pictures(data, size or pixels.DEFAULT_SIZE, excerpt, None)
     if size and is_name(data):
         raise UsageError(f"image_size is for your own data; {data} is always 64 pixels.")
-    source = _open(data, None)
+    source = _open(data, excerpt, None)
     if size is None or size == source.image_size:
         return source
     if not isinstance(source, ArraySource):
@@ -74,14 +112,37 @@ def load(
     return arrays.resize(source, size)
 
 
-def load_to_fit(data: Any, model: Preprocessing, resize_arrays: bool = False) -> Source:
-    """Opens data as a model with that preprocessing read its own."""
+def options_for(data: DataLike) -> tuple[str, ...]:
+    """The fields of an `Excerpt` that this data has a use for."""
+    if (path := _path_of(data)) is None:
+        return ()
+    if not holds_pictures(path):
+        return OF_TABLES if _tables(path) else ()
+    read = (file for file in media.files_in(path) if file.suffix.lower() in media.SUFFIXES)
+    is_listed = path.suffix.lower() in csv_rows.SUFFIXES
+    return OF_VIDEOS if not is_listed and all(map(decoding.is_video, read)) else OF_PICTURES
+
+
+def video_bytes(data: DataLike) -> int:
+    """The size of the data's videos, by which a moved copy is known without decoding it."""
+    path = _path_of(data)
+    return (
+        sum(f.stat().st_size for f in media.files_in(path) if decoding.is_video(f)) if path else 0
+    )
+
+
+def load_to_fit(
+    data: DataLike, model: Preprocessing, resize_arrays: bool = False, excerpt: Excerpt = WHOLE
+) -> Source:
+    """Opens data as a model with that preprocessing read its own. The crop is the model's."""
     takes_images = model.kind != "vector"
-    if takes_images and holds_pictures(data):
-        source: Source = _pictures(data, (model.shape[0], model.shape[1]), model)
+    if is_pictures := holds_pictures(data):
+        size = (model.shape[0], model.shape[1]) if takes_images else pixels.DEFAULT_SIZE
+        excerpt = dataclasses.replace(excerpt, crop=model.crop)
+        source: Source = _pictures(data, size, excerpt, model if takes_images else None)
     else:
-        source = load(data) if holds_pictures(data) else _open(data, model)
-    may_change = holds_pictures(data) or (resize_arrays and not is_name(data))
+        source = _open(data, excerpt, model)
+    may_change = is_pictures or (resize_arrays and not is_name(data))
     if takes_images and may_change and isinstance(source, ArraySource):
         source = arrays.fit_to(source, model)
     if model.value_range:
@@ -101,19 +162,25 @@ def _check_within_range(source: Source, model: Preprocessing) -> None:
         source.notes = [*source.notes, f"{found}, and look black or white to the model."]
 
 
-def _pictures(data: Any, size: pixels.Size, model: Preprocessing | None) -> ArraySource:
+def _pictures(
+    data: DataLike, size: pixels.Size, excerpt: Excerpt, model: Preprocessing | None
+) -> ArraySource:
     path = _existing(data)
+    excerpt.check_within(options_for(path) if excerpt.chosen else (), path)
     is_table = path.is_file() and path.suffix.lower() in csv_rows.SUFFIXES
-    return (media.read_table if is_table else media.read_frames)(path, size, model)
+    framing = Framing(size, crop=excerpt.crop) if model is None else Framing.of_model(model)
+    source = (media.read_table if is_table else media.read_frames)(path, framing, excerpt, model)
+    source.excerpt = excerpt
+    return source
 
 
-def _named(data: Any) -> dict[str, Any]:
+def _named(data: DataLike) -> dict[str, Any]:
     if isinstance(data, tuple) and len(data) == 2 and np.ndim(data[0]) > 1:
         return {"first": data[0], "second": data[1]}
     return dict(data) if isinstance(data, Mapping) else {layouts.UNNAMED: data}
 
 
-def _existing(data: Any) -> Path:
+def _existing(data: DataLike) -> Path:
     path = Path(os.path.abspath(os.path.expanduser(data)))
     if not os.fspath(data) or not path.exists():
         raise UsageError(
@@ -123,7 +190,14 @@ def _existing(data: Any) -> Path:
     return path
 
 
-def _open(data: Any, model: Preprocessing | None) -> Source:
+def _open(data: DataLike, excerpt: Excerpt, model: Preprocessing | None) -> Source:
+    path = _path_of(data)
+    if path and (logs := _tables(path)):
+        excerpt.check_within(OF_TABLES, path)
+        from kerasgroup.datasets.readers import sensor_logs  # Arrow is slow to import.
+
+        return sensor_logs.read(path, logs, excerpt, model)
+    excerpt.check_within((), path or (data if is_name(data) else "an array or a source"))
     if isinstance(data, Source):
         return data
     if is_name(data):
@@ -131,8 +205,7 @@ def _open(data: Any, model: Preprocessing | None) -> Source:
         if _is_glide(name):
             return Glide.named(name)
         return BUILT_IN[name]() if name in BUILT_IN else prepare(name)
-    if isinstance(data, str | os.PathLike):
-        path = _existing(data)
+    if path:
         if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
             raise UsageError(f'Save {path} as "CSV UTF-8" first.')
         if path.suffix.lower() not in arrays.SUFFIXES and not zipfile.is_zipfile(path):

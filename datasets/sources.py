@@ -12,7 +12,9 @@ from typing import Literal
 
 import numpy as np
 
+from kerasgroup.datasets.excerpt import WHOLE, Excerpt
 from kerasgroup.datasets.grid import FactorGrid, value_indices
+from kerasgroup.datasets.origins import Origins
 from kerasgroup.datasets.stores import Store, mapping_of, take
 from kerasgroup.errors import UsageError
 from kerasgroup.preprocessing.scaling import Preprocessing, chunks
@@ -29,6 +31,9 @@ class Source(abc.ABC):
         is_published: True for a benchmark whose files were verified.
         notes: what a user should know about the reading.
         name_of: a row's file name, or else its number.
+        origins: for rows from pictures or tables, their files, numbers and times.
+        excerpt: the part of the files that was read.
+        as_recorded: the size, rate and length of the files' pictures, in words.
         class_names: for each factor that was given as text, the name of each of its classes.
     """
 
@@ -43,6 +48,14 @@ class Source(abc.ABC):
     notes: Sequence[str] = ()
     name_of: Callable[[int], str] = str
     class_names: Mapping[str, Sequence[str]] = MappingProxyType({})
+    origins: Origins | None = None
+    excerpt: Excerpt = WHOLE
+    as_recorded: str = ""
+
+    @property
+    def seconds(self) -> np.ndarray:
+        """Each row's time in its file; NaN where the data doesn't say."""
+        return np.full(len(self), np.nan) if self.origins is None else self.origins.seconds
 
     @property
     def pairing(self) -> Literal["factors", "sequence", "listed"]:
@@ -134,6 +147,9 @@ class ArraySource(Source):
         preprocessing: that of a model which the observations are for; by default their own.
     """
 
+    # For `earlier_readings`, where an earlier version got other pixels from the same files.
+    read_as_before: Callable[[], Source] | None = None
+
     def __init__(
         self,
         observations: np.ndarray | Store,
@@ -210,6 +226,9 @@ class ArraySource(Source):
             earlier._factors = earlier._values = self._factors[:, :0]
         earlier.notes = ["The data is paired as by the version that started this run."]
         yield earlier
+        if self.read_as_before is not None:
+            yield (other := self.read_as_before())
+            yield from other.earlier_readings()
 
     def _label(self, factors: np.ndarray, names: Sequence[str] | None) -> None:
         if factors.ndim != 2 or len(factors) != len(self):

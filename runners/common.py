@@ -39,14 +39,26 @@ class Flags:
     def other_settings(self) -> None:
         self.repeated("set", "name=value, for any other setting.")
 
-    def image_size(self) -> None:
+    def reading(self) -> None:
         self.text("image_size", "For your own pictures: a side (64 for files), or HEIGHTxWIDTH.")
+        self.text("crop", "For videos and image files: X,Y,WIDTH,HEIGHT in pixels.")
+        self.excerpt()
+
+    def excerpt(self) -> None:
+        self.text("start", "For videos: where to start, as seconds or as 1:30.")
+        self.text("end", "For videos: where to stop.")
+        self.number("fps", "For videos: the most frames to keep of each second.")
+        self.names("columns", "For tables of numbers: the channels, by title or as in acc_*.")
+        self.names("missing", "For tables of numbers: values that mean missing, such as -200.")
+
+    def labels(self) -> None:
+        self.text("labels", "A CSV file: a column seconds, frame or file, and one for each label.")
 
     def pairing(self) -> None:
         self.text("k", "With labels: how many factors a pair redraws, or random (the default).")
         self.text("sampler", "With labels: paper (k factors) or reference (1 or k, by a coin).")
         self.text("gap", "For frames: how far apart a pair is. 1, or auto as for sparse_motion.")
-        self.image_size()
+        self.reading()
 
 
 def literal(text: str) -> Any:

@@ -7,6 +7,7 @@ from kerasgroup.runners import common
 FLAGS = common.Flags()
 FLAGS.text("run", "A finished run folder.", required=True)
 FLAGS.text("data", "What to encode; by default the run's own data.")
+FLAGS.excerpt()
 FLAGS.text("out", "An .npz or .csv file.", required=True)
 
 

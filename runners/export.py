@@ -6,11 +6,12 @@ from kerasgroup.runners import common
 
 FLAGS = common.Flags()
 FLAGS.text("run", "A finished run folder.", required=True)
-FLAGS.text("out", "The folder of versions; by default the run's saved_model.")
+FLAGS.text("out", "A folder of versions, or an .onnx file; by default within the run.")
+FLAGS.text("format", "saved_model (the default) or onnx.")
 
 
 def command(**given: Any) -> None:
-    """Writes a run's model as a SavedModel, in TensorFlow Serving's numbered layout."""
+    """Writes a run's model as a SavedModel for TensorFlow Serving, or as an ONNX file."""
     print(f"Wrote {kerasgroup.workflows.export(**given)}")
 
 

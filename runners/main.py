@@ -13,6 +13,7 @@ COMMANDS = {
         "demo",
         "train",
         "evaluate",
+        "signals",
         "encode",
         "export",
         "prepare",

@@ -8,7 +8,7 @@ FLAGS = common.Flags()
 FLAGS.text("data", "A benchmark's name, or your own data to decode ahead of time.", required=True)
 FLAGS.text("source", "The publisher's file, or its folder, in place of a download.")
 FLAGS.switch("allow_unverified", "Accept a --source that is not known to be the published data.")
-FLAGS.image_size()
+FLAGS.reading()
 
 
 def command(**given: Any) -> None:

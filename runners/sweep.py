@@ -20,7 +20,7 @@ FLAGS.integer("workers", "Local processes; by default one a GPU, or else one a c
 FLAGS.text("scheduler", "The address of a Dask scheduler, in place of local processes.")
 FLAGS.text("shard", "i/n: make only every nth run, from number i (0 to n-1).")
 FLAGS.text("backend", "tensorflow, jax or torch.")
-FLAGS.image_size()
+FLAGS.reading()
 FLAGS.repeated("set", "name=value for any other setting, or name=a,b,c to run each.")
 
 

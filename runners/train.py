@@ -11,6 +11,7 @@ FLAGS.text(
     "method", f"By default sparse_motion for a sequence, else ada_gvae. {common.METHODS_HELP}"
 )
 FLAGS.text("preset", "paper (the default for the paper's methods), reference or fast.")
+FLAGS.text("init_from", "A finished run to start from. Its latents keep their order and meaning.")
 FLAGS.pairing()
 FLAGS.integer("steps", "Updates in all; the preset has a default.")
 FLAGS.integer("batch_size", "Pairs a step, over all devices.")

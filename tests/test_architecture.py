@@ -20,7 +20,7 @@ LEVELS = [
     "errors utils methods",
     "preprocessing",
     "datasets",
-    "metrics plots",
+    "metrics plots signals",
     "backend replicas",
     "losses layers networks optimizers",
     "models",
@@ -34,7 +34,16 @@ LEVELS = [
     "__init__ __main__",
 ]
 LEVEL_OF = {place: level for level, places in enumerate(LEVELS) for place in places.split()}
-WITHOUT_KERAS = ("errors", "utils", "methods", "preprocessing", "datasets", "metrics", "plots")
+WITHOUT_KERAS = (
+    "errors",
+    "utils",
+    "methods",
+    "preprocessing",
+    "datasets",
+    "metrics",
+    "plots",
+    "signals",
+)
 
 
 def parts_of(path):

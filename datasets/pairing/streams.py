@@ -57,6 +57,10 @@ class PairBatches:
         return rows | {key: self.source.observations(rows[key]) for key in views}
 
     def sample(self) -> Batch:
+        halves = map(self.source.observations, self.sample_rows())
+        return dict(zip(samplers.VIEWS, halves, strict=False))
+
+    def sample_rows(self) -> np.ndarray:
         """A few thousand pairs like the stream's own, the same wherever the stream stands.
 
         From a table, the first half ignores the weights, so it has as many still pairs as the data.
@@ -67,7 +71,7 @@ class PairBatches:
         if isinstance(self.sampler, samplers.TableSampler):
             table = self.sampler.table.rows
             rows[:, : size // 2] = table[np.linspace(0, len(table) - 1, size // 2, dtype=int)].T
-        return dict(zip(samplers.VIEWS, map(self.source.observations, rows), strict=False))
+        return rows
 
     def with_window(self, window: Sequence[int], gap: int | str) -> "PairBatches":
         """The stream of frames that a method asks for, but with any gap that was chosen."""

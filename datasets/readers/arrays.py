@@ -15,7 +15,7 @@ from kerasgroup.datasets import stores
 from kerasgroup.datasets.readers import hdf5, layouts, npz, ordering, trials
 from kerasgroup.datasets.sources import ArraySource
 from kerasgroup.errors import UsageError, introduced
-from kerasgroup.preprocessing import pixels, value_range
+from kerasgroup.preprocessing import frames, pixels, value_range
 from kerasgroup.preprocessing.scaling import WHITE, Preprocessing
 
 SUFFIXES = (".npz", ".npy", *hdf5.SUFFIXES)
@@ -116,10 +116,12 @@ def _fitted(source: ArraySource, target: Preprocessing) -> np.ndarray:
     """The images in the size, channels and units of `target`."""
     own = source.preprocessing
     proportions = own.original_proportions
-    widening = proportions / (target.padded_to or proportions)
+    widening = 1 if target.crop else proportions / (target.padded_to or proportions)
     in_target_units = dataclasses.replace(target, shape=own.shape)
 
     def fit(image: np.ndarray) -> np.ndarray:
+        if not source.image_size and own.shape[:2] != target.shape[:2]:
+            return frames.fitted(image, target)
         resized = pixels.resize(image, (target.shape[0], target.shape[1]), widening=widening)
         return pixels.with_channels(resized, target.shape[2])
 
@@ -156,6 +158,7 @@ def fit_to(source: ArraySource, model: Preprocessing) -> ArraySource:
         raise UsageError(
             f"{source.name} has {own[2]} channels, and the model takes {model.shape[2]}."
         )
-    fitted = source.with_observations(_fitted(source, model), model)
+    with introduced(f"Cannot use {source.name}"):
+        fitted = source.with_observations(_fitted(source, model), model)
     fitted.image_size = (model.shape[0], model.shape[1])
     return fitted

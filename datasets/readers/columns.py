@@ -30,6 +30,7 @@ _MISSING = re.compile(
     r"|-+|\?|NA|\\N|<NA>|(?i:n/a|nan|null)|#(N/A|NV|[A-Z/0_]+[!?]|##+)|Err:[0-9]+"
 )
 _MISSING_NUMBERS = ("na", "none")
+_NO_NUMBERS = (*_MISSING_NUMBERS, "nan", "inf", "infinity")
 
 
 class Factors(NamedTuple):
@@ -66,6 +67,11 @@ def _amount(cell: str) -> _Amount | None:
         if _NUMBERS[point].fullmatch(number)
     }
     return _Amount(readings, fold(found["currency"] + found["unit"])) if readings else None
+
+
+def is_amount(cell: str) -> bool:
+    """True for a number, with a unit or without."""
+    return _amount(cell) is not None
 
 
 def is_number(cell: str) -> bool:
@@ -106,7 +112,7 @@ def _numbers(
     return np.array([each.get(mark or ".", next(iter(each.values()))) for each in readings])
 
 
-def _classes(title: str, column: Column) -> tuple[np.ndarray, list[str]]:
+def as_classes(title: str, column: Column) -> tuple[np.ndarray, list[str]]:
     """Names, numbered alphabetically."""
     cells = [cell for _, cell in column]
     # Red and red are one colour, but A and a may be two glyphs.
@@ -172,7 +178,7 @@ def as_factors(columns: Mapping[str, Column], separator: str, notes: list[str]) 
         if _holds_amounts(title, column, amounts):
             values = _numbers(title, column, amounts, marks, separator)
         else:
-            values, names = _classes(title, column)
+            values, names = as_classes(title, column)
         if len(np.unique(values)) == len(values) and (values == np.rint(values)).all():
             notes.append(f"{title} differs in every row, so it is taken as an ID and not used.")
             continue
@@ -184,3 +190,22 @@ def as_factors(columns: Mapping[str, Column], separator: str, notes: list[str]) 
     if not kept:
         return Factors()
     return Factors(np.stack(list(kept.values()), axis=1), list(kept), class_names)
+
+
+def is_missing(cell: str, among_numbers: bool = True) -> bool:
+    """Among names, "none" is one of them."""
+    is_no_number = among_numbers and cell.lower().lstrip("+-") in _NO_NUMBERS
+    return bool(_MISSING.fullmatch(cell)) or is_no_number
+
+
+def decimal_marks(columns: Mapping[str, Column]) -> set[str]:
+    """Those that some cell proves."""
+    return _amounts(columns)[1]
+
+
+def as_amounts(title: str, column: Column, marks: set[str], separator: str) -> np.ndarray | None:
+    """The values of a column without gaps, or None if it holds names."""
+    amounts, own_marks = _amounts({title: column})
+    if not _holds_amounts(title, column, amounts):
+        return None
+    return _numbers(title, column, amounts, marks | own_marks, separator)

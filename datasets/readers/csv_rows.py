@@ -11,7 +11,7 @@ from kerasgroup.errors import UsageError
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_BYTES = 1 << 29
-_SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|"
 _SNIFFED_CHARACTERS = 20_000
 # Whether a cell is of the kind that marks a row of data, such as the name of an image.
 IsKey = Callable[[str], bool]
@@ -26,7 +26,7 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def _stray_quote(line: int) -> UsageError:
+def stray_quote(line: int) -> UsageError:
     return UsageError(f"line {line} opens a quote that it does not close.")
 
 
@@ -40,34 +40,42 @@ def _split(text: str, separator: str, is_key: IsKey) -> list[Row]:
             for cell in cells if reader.line_num > line else ():
                 later = (part for rest in cell.splitlines()[1:] for part in rest.split(separator))
                 if any(is_key(part.strip(' "')) for part in later):
-                    raise _stray_quote(line)
+                    raise stray_quote(line)
             if any(stripped := [cell.strip() for cell in cells]):
                 rows.append(Row(line, stripped))
             line = reader.line_num + 1
     except csv.Error as error:
-        raise _stray_quote(line) from error
+        raise stray_quote(line) from error
     return rows
+
+
+def text_of(path: Path, characters: int = -1) -> str:
+    """The whole file, or its start."""
+    if path.stat().st_size > MAX_BYTES:
+        raise UsageError(f"it is past the limit of {MAX_BYTES:,} bytes.")
+    try:
+        with path.open(encoding="utf-8-sig") as stream:
+            return stream.read(characters)
+    except UnicodeDecodeError as error:
+        raise UsageError('it is not UTF-8 text. Save it as "CSV UTF-8".') from error
+
+
+def cells_of(line: str, separator: str) -> list[str]:
+    """Of one line by itself, so that a stray quote hides no other."""
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
 
 
 def read(path: Path, is_key: IsKey) -> tuple[list[Row], str]:
     """The rows that hold anything, and their separator: the one that gives the most key cells."""
-    if path.stat().st_size > MAX_BYTES:
-        raise UsageError(f"it is past the limit of {MAX_BYTES:,} bytes.")
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise UsageError('it is not UTF-8 text. Save it as "CSV UTF-8".') from error
+    text = text_of(path)
     lines = text[:_SNIFFED_CHARACTERS].split("\n")
 
     def fit(separator: str) -> tuple[int, int]:
-        # Line by line, so that a stray quote hides no more than its own.
-        each = (
-            next(csv.reader([x], delimiter=separator, skipinitialspace=True), []) for x in lines
-        )
-        rows = [cells for cells in each if len(cells) > 1]
-        return sum(is_key(cell.strip()) for cells in rows for cell in cells), len(rows)
+        rows = [cells for line in lines if len(cells := cells_of(line, separator)) > 1]
+        return sum(is_key(cell) for cells in rows for cell in cells), len(rows)
 
-    separator = max(_SEPARATORS, key=fit)
+    separator = max(SEPARATORS, key=fit)
     return _split(text, separator, is_key), separator
 
 

@@ -27,6 +27,15 @@ def _around(values: np.ndarray) -> np.ndarray:
     return np.sort(np.delete(windows, _NEIGHBOURS, axis=1), axis=1)
 
 
+def is_steady(times: np.ndarray) -> bool:
+    """Whether most steps in time are alike."""
+    steps = np.diff(times)
+    if not (steps > 0).any():
+        return True
+    usual = np.median(steps[steps > 0])
+    return bool(np.mean(np.abs(np.nan_to_num(steps - usual)) <= usual / 4) >= _STEADY_SHARE)
+
+
 def holes(times: np.ndarray, only_steady: bool = False) -> np.ndarray:
     """The frames that follow missing ones. `times` may hold NaN where they are not known.
 
@@ -38,7 +47,7 @@ def holes(times: np.ndarray, only_steady: bool = False) -> np.ndarray:
         return np.zeros(0, int)
     usual = np.median(steps[steps > 0])
     steps = np.nan_to_num(steps, nan=usual)
-    if np.mean(np.abs(steps - usual) <= usual / 4) >= _STEADY_SHARE:
+    if is_steady(times):
         return np.flatnonzero(steps > 1.75 * usual) + 1
     if only_steady:
         return np.zeros(0, int)

@@ -1,14 +1,16 @@
 """Image and video files to blocks of frames."""
 
 import contextlib
+import functools
 import itertools
 import struct
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Container, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from PIL import Image
 
+from kerasgroup.datasets.excerpt import Excerpt
 from kerasgroup.datasets.readers import images, tiff, videos
 from kerasgroup.datasets.readers.framing import Frame, Framing
 from kerasgroup.errors import UsageError
@@ -25,11 +27,18 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in videos.SUFFIXES
 
 
-def _video_frames(path: Path, framing: Framing, note: Note) -> Iterator[Frame]:
+def video_frames(
+    path: Path,
+    framing: Framing,
+    note: Note,
+    excerpt: Excerpt,
+    numbers: Container[int] | None = None,
+) -> Iterator[Frame]:
     import av
 
     try:
-        yield from map(framing.frame, videos.pictures(path, framing.size, note))
+        size = framing.size if framing.shrinks_first and not framing.crop else None
+        yield from map(framing.frame, videos.pictures(path, size, note, excerpt, numbers))
     except av.InvalidDataError as error:
         cause = "it is damaged, cut short, or no video"
         raise UsageError(f"Cannot read the video {path}: {cause}.") from error
@@ -37,7 +46,7 @@ def _video_frames(path: Path, framing: Framing, note: Note) -> Iterator[Frame]:
         raise UsageError(f"Cannot read the video {path}: {error}") from error
 
 
-def _image_frames(path: Path, framing: Framing, note: Note) -> Generator[Frame, None, None]:
+def image_frames(path: Path, framing: Framing, note: Note) -> Generator[Frame, None, None]:
     try:
         with path.open("rb") as stream:
             if stream.peek(4)[:4] in tiff.SIGNATURES:
@@ -51,9 +60,12 @@ def _image_frames(path: Path, framing: Framing, note: Note) -> Generator[Frame, 
         raise UsageError(f"Cannot read the image {path}: {error}") from error
 
 
-def clip_blocks(path: Path, framing: Framing, note: Note) -> Iterator[list[Frame]]:
+def clip_blocks(
+    path: Path, framing: Framing, note: Note, excerpt: Excerpt
+) -> Iterator[list[Frame]]:
     """All frames of one file."""
-    frames = (_video_frames if is_video(path) else _image_frames)(path, framing, note)
+    of_video = functools.partial(video_frames, excerpt=excerpt)
+    frames = (of_video if is_video(path) else image_frames)(path, framing, note)
     while block := list(itertools.islice(frames, _BLOCK)):
         yield block
 
@@ -62,7 +74,7 @@ def image_blocks(paths: Sequence[Path], framing: Framing, note: Note) -> Iterato
     """The first frame of each file, decoded on every core."""
 
     def first(path: Path) -> Frame:
-        with contextlib.closing(_image_frames(path, framing, note)) as frames:
+        with contextlib.closing(image_frames(path, framing, note)) as frames:
             return next(frames)
 
     def decode(start: int) -> list[Frame]:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kerasgroup.preprocessing import pixels
-from kerasgroup.preprocessing.pixels import Size
+from kerasgroup.preprocessing import frames, pixels
+from kerasgroup.preprocessing.pixels import Box, Size
 from kerasgroup.preprocessing.scaling import WHITE, Preprocessing
 
 # In the order of preference.
@@ -24,7 +24,9 @@ class Picture(NamedTuple):
         opaque: if the last channel is alpha, its largest value.
         proportions: width over height as displayed, where pixels are not square.
         number: its place in a file of several.
-        time: in any unit; it starts again with each clip of a file.
+        time: a video's seconds; or else a count, which starts again with each clip of a file.
+        whole: the height and width in the file, where `values` are smaller already.
+        follows_damage: frames before this one were left out.
     """
 
     values: np.ndarray
@@ -32,6 +34,8 @@ class Picture(NamedTuple):
     proportions: float | None = None
     number: int = -1
     time: float = np.nan
+    whole: Size | None = None
+    follows_damage: bool = False
 
 
 class Frame(NamedTuple):
@@ -45,6 +49,8 @@ class Frame(NamedTuple):
     is_deep: bool
     is_crushed: bool
     lost_on: tuple[int, ...]
+    whole: Size
+    follows_damage: bool
 
 
 def check_size(height: int, width: int) -> None:
@@ -95,6 +101,8 @@ class Framing(NamedTuple):
         proportions: those that pictures are padded to; None stretches them all.
         keeps_depth: whether deep pictures keep their values, or are taken as a viewer shows them.
         splits_channels: takes each channel of a stack for a frame.
+        crop, frame_size: as in `Preprocessing`.
+        shrinks_first: lets FFmpeg shrink a video part of the way, which is quicker but not exact.
     """
 
     size: Size
@@ -102,35 +110,46 @@ class Framing(NamedTuple):
     background: int = WHITE
     keeps_depth: bool = True
     splits_channels: bool = False
+    crop: Box | None = None
+    frame_size: Size | None = None
+    shrinks_first: bool = False
 
     @classmethod
     def of_model(cls, model: Preprocessing) -> "Framing":
         size = (model.shape[0], model.shape[1])
         is_deep = model.value_range is not None
-        return cls(size, model.padded_to, model.background, is_deep, model.version == 1)
+        options = (model.background, is_deep, model.version == 1, model.crop, model.frame_size)
+        return cls(size, model.padded_to, *options, model.version < 3)
 
     def frame(self, picture: Picture) -> Frame:
         """Grey becomes RGB, so that the two can be mixed."""
         values = picture.values
         opaque = picture.opaque
+        whole = picture.whole or (values.shape[0], values.shape[1])
+        usual = self.proportions if whole == self.frame_size else None
+        own = picture.proportions or usual or whole[1] / whole[0]
+        if self.crop:
+            values = frames.cropped(values, self.crop, self.frame_size)
+            own = self.proportions or own * values.shape[1] / whole[1] * whole[0] / values.shape[0]
         if values.dtype.kind == "f" and not np.isfinite(values).all():
             raise ValueError("it holds NaN or infinite values")
         is_deep = values.dtype != np.uint8
         is_crushed = False
         if is_deep and not self.keeps_depth:
-            values = _as_8_bits(values)
+            deep = values
+            values = _as_8_bits(deep)
             opaque = opaque and WHITE
-            is_crushed = _is_crushed(picture.values, values)
+            is_crushed = _is_crushed(deep, values)
         lost_on: tuple[int, ...] = ()
         if opaque is not None:
             lost_on = _lost_on(values, opaque)
             values = pixels.over(self.background, values, opaque)
-        own = picture.proportions or values.shape[1] / values.shape[0]
         zoom = max(self.size[0] / values.shape[0], self.size[1] / values.shape[1])
         values = pixels.resize(values, self.size, widening=own / (self.proportions or own))
         if values.shape[-1] == 1:
             values = pixels.with_channels(values, 3)
-        return Frame(values, own, zoom, picture.number, picture.time, is_deep, is_crushed, lost_on)
+        findings = (is_deep, is_crushed, lost_on, whole, picture.follows_damage)
+        return Frame(values, own, zoom, picture.number, picture.time, *findings)
 
 
 class Survey:
@@ -138,12 +157,14 @@ class Survey:
 
     def __init__(self) -> None:
         self.proportions: collections.Counter[float] = collections.Counter()
+        self.sizes: collections.Counter[Size] = collections.Counter()
         self.lost_on: collections.Counter[int] = collections.Counter()
         self.deep = self.crushed = 0
         self.zoom = 0.0
 
-    def add(self, frames: Sequence[Frame]) -> None:
-        for frame in frames:
+    def add(self, block: Sequence[Frame]) -> None:
+        for frame in block:
+            self.sizes[frame.whole] += 1
             self.proportions[frame.proportions] += 1
             self.zoom = max(self.zoom, frame.zoom)
             self.deep += frame.is_deep
@@ -155,9 +176,15 @@ class Survey:
     def usual_proportions(self) -> float:
         return self.proportions.most_common(1)[0][0]
 
+    @property
+    def usual_size(self) -> Size:
+        return self.sizes.most_common(1)[0][0]
+
     def revised(self, framing: Framing) -> Framing:
         """Each field only ever moves on, so reading again with the result comes to an end."""
-        if framing.proportions is None and len(self.proportions) > 1:
+        if framing.crop and framing.frame_size is None and len(self.sizes) > 1:
+            framing = framing._replace(frame_size=self.usual_size)
+        elif framing.proportions is None and len(self.proportions) > 1 and not framing.crop:
             framing = framing._replace(proportions=self.usual_proportions)
         if 0 < self.deep < self.proportions.total():
             framing = framing._replace(keeps_depth=False)

@@ -1,17 +1,22 @@
 """Sources from videos, folders of frames, and the images that a table lists."""
 
 import collections
+import functools
 import os
+from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from kerasgroup.datasets.readers import decoding, images, ordering, picture_stores, tables
+from kerasgroup.datasets.excerpt import Excerpt
+from kerasgroup.datasets.origins import Origins
+from kerasgroup.datasets.readers import cuts, decoding, images, ordering, picture_stores, tables
+from kerasgroup.datasets.readers.framing import Framing
 from kerasgroup.datasets.readers.picture_stores import Clip
 from kerasgroup.datasets.sources import ArraySource
 from kerasgroup.errors import UsageError
 from kerasgroup.preprocessing import Preprocessing
-from kerasgroup.preprocessing.pixels import Size
 from kerasgroup.utils import files
 
 SUFFIXES = decoding.SUFFIXES
@@ -22,6 +27,16 @@ _OUR_FOLDERS = {"config.json": "data_fingerprint", "sweep.json": "select"}
 def _is_left_out(folder: Path) -> bool:
     is_ours = (files.holds(folder / n, "format_version", key) for n, key in _OUR_FOLDERS.items())
     return folder.name.startswith((".", "__MACOSX")) or any(is_ours)
+
+
+def files_in(path: Path, above: Collection[Path] = ()) -> Iterator[Path]:
+    """The file itself; or those of a folder at any depth, in the order of their names."""
+    if not path.is_dir():
+        yield path
+    elif path.resolve() not in above and not (above and _is_left_out(path)):
+        names = [name for name in os.listdir(path) if name[0] != "."]
+        for name in ordering.of(names).names:
+            yield from files_in(path / name, {*above, path.resolve()})
 
 
 def _find_clips(folder: Path, ignored: collections.Counter[str], above: set[Path]) -> list[Clip]:
@@ -51,7 +66,21 @@ def _find_clips(folder: Path, ignored: collections.Counter[str], above: set[Path
     return [[stills[name] for name in order], *clips] if stills else clips
 
 
-def read_frames(path: Path, size: Size, model: Preprocessing | None) -> ArraySource:
+def _as_recorded(facts: dict[str, Any], seconds: np.ndarray, excerpt: Excerpt) -> str:
+    sizes = [f"{width}x{height}" for height, width in facts["sizes"]]
+    parts = [f"{', '.join(sizes[:3])}{' and others' * bool(sizes[3:])} pixels (width x height)"]
+    if facts["videos"]:
+        rates, lengths = np.transpose(facts["videos"])
+        span = " to ".join(dict.fromkeys(f"{rate:.4g}" for rate in (rates.min(), rates.max())))
+        is_varying = not excerpt.fps and rates.min() == rates.max() and not cuts.is_steady(seconds)
+        parts.append(f"{span} frames a second{' on average' * is_varying}")
+        parts.append(f"{lengths.sum():,.1f} seconds")
+    return ", ".join(parts)
+
+
+def read_frames(
+    path: Path, framing: Framing, excerpt: Excerpt, model: Preprocessing | None
+) -> ArraySource:
     """A video or image, or a folder in which each video, and each folder of images, is a clip."""
     ignored: collections.Counter[str] = collections.Counter()
     if path.is_dir():
@@ -66,33 +95,39 @@ def read_frames(path: Path, size: Size, model: Preprocessing | None) -> ArraySou
             f"{path} holds no images or videos ({', '.join(SUFFIXES)}). "
             f"Its files: {others or 'none'}."
         )
-    store = picture_stores.decode(path, clips, size, model, is_listed=False)
-    origins = np.load(store.folder / "origins.npy", mmap_mode="r")
-    numbers = np.searchsorted(store.facts["starts"], np.arange(len(origins)), side="right")
-    source = ArraySource(store, name=str(path), clips=numbers)
     paths = picture_stores.files(clips)
+    store = picture_stores.decode(path, clips, framing, excerpt, model, is_listed=False)
+    file, frame = np.load(store.folder / "origins.npy", mmap_mode="r").T
+    seconds = np.load(store.folder / "seconds.npy", mmap_mode="r")
+    numbers = np.searchsorted(store.facts["starts"], np.arange(len(file)), side="right")
+    source = ArraySource(store, name=str(path), clips=numbers)
     skip = len(os.path.join(root, ""))
-
-    def name_of(row: int) -> str:
-        index, number = origins[row].tolist()
-        return paths[index].as_posix()[skip:] + (f"#{number}" if number >= 0 else "")
-
-    source.name_of = name_of
-    source.image_size = size
+    source.origins = Origins(root, [p.as_posix()[skip:] for p in paths], file, frame, seconds)
+    source.name_of = source.origins.name_of
+    source.as_recorded = _as_recorded(store.facts, seconds, excerpt)
+    source.image_size = framing.size
     source.notes = store.facts["notes"] + [f"Files that were not read: {others}."] * bool(ignored)
     source.end_clips(store.facts["holes"], "holes where frames are missing")
     source.end_clips(store.facts["cuts"], "cuts")
+    if store.facts["videos"] and not (model or excerpt.chosen or framing.shrinks_first):
+        shrunk = framing._replace(shrinks_first=True)
+        source.read_as_before = functools.partial(read_frames, path, shrunk, excerpt, None)
     return source
 
 
-def read_table(path: Path, size: Size, model: Preprocessing | None) -> ArraySource:
+def read_table(
+    path: Path, framing: Framing, excerpt: Excerpt, model: Preprocessing | None
+) -> ArraySource:
     """The images that a CSV file lists, as pairs or with their factors."""
     table = tables.read(path)
-    store = picture_stores.decode(path, [table.files], size, model, is_listed=True)
+    store = picture_stores.decode(path, [table.files], framing, excerpt, model, is_listed=True)
     factors = table.factors
     source = ArraySource(store, factors.values, factors.names, str(path), listed=table.pairs)
     source.name_of = table.names.__getitem__
-    source.image_size = size
+    rows = np.arange(len(source))
+    source.origins = Origins(path.parent, table.names, rows, np.full_like(rows, -1), rows * np.nan)
+    source.as_recorded = _as_recorded(store.facts, source.origins.seconds, excerpt)
+    source.image_size = framing.size
     source.notes = [*table.notes, *store.facts["notes"]]
     source.class_names = factors.class_names
     return source

@@ -9,17 +9,18 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from kerasgroup.datasets import stores
-from kerasgroup.datasets.readers import cuts, decoding, ordering
+from kerasgroup.datasets.excerpt import Excerpt
+from kerasgroup.datasets.readers import cuts, decoding, ordering, videos
 from kerasgroup.datasets.readers.framing import Frame, Framing, Survey
 from kerasgroup.errors import UsageError
 from kerasgroup.preprocessing import Preprocessing, value_range
-from kerasgroup.preprocessing.pixels import Size
+from kerasgroup.preprocessing.scaling import VERSION
 from kerasgroup.utils import progress
 
 # The images of a folder or table, or else one file that may hold many frames.
 Clip = Path | list[Path]
 # Raise this when any file would be read differently.
-_READER_VERSION = 2
+_READER_VERSION = 3
 
 
 class _Misframed(Exception):
@@ -37,14 +38,19 @@ class _Pass:
         is_listed: each image gives one frame, even if it holds more.
     """
 
-    def __init__(self, framing: Framing, model: Preprocessing | None, is_listed: bool) -> None:
+    def __init__(
+        self, framing: Framing, excerpt: Excerpt, model: Preprocessing | None, is_listed: bool
+    ) -> None:
         self.framing = framing
+        self.excerpt = excerpt
         self.model = model
         self.is_listed = is_listed
         self.survey = Survey()
         self.notes: set[str] = set()
         # The index of its file and its number there, for each frame.
         self.origins = array.array("q")
+        self.seconds = array.array("d")
+        self.videos: list[tuple[float, float]] = []
         self.starts: list[int] = []
         self.holes: list[int] = []
         self.has_colour = False
@@ -82,6 +88,7 @@ class _Pass:
                 pairs = [(frame, path) for frame, path in pairs if path not in several]
             for _, path in pairs:
                 self.origins.extend((index_of[path], -1))
+                self.seconds.append(np.nan)
                 names.append(path.name)
             if pairs:
                 yield self._block(*zip(*pairs, strict=True))
@@ -99,17 +106,23 @@ class _Pass:
     def _film(self, path: Path, index: int) -> Iterator[np.ndarray]:
         start = len(self.origins) // 2
         times = array.array("d")
-        for block in decoding.clip_blocks(path, self.framing, self.notes.add):
+        after_damage = []
+        for block in decoding.clip_blocks(path, self.framing, self.notes.add, self.excerpt):
             for frame in block:
+                after_damage += [len(times)] * frame.follows_damage
                 self.origins.extend((index, frame.number))
                 times.append(frame.time)
             yield self._block(block, [path] * len(block))
-        if not times:
-            raise UsageError(f"{path} holds no frames.")
-        self.starts.append(start)
         if decoding.is_video(path):
-            is_after_damage = np.diff(self.origins[2 * start + 1 :: 2]) > 1
-            holes = np.union1d(cuts.holes(np.array(times)), np.flatnonzero(is_after_damage) + 1)
+            self.videos.append(videos.header(path))
+        if not times:
+            lasting = f" in the chosen time. It lasts {self.videos[-1][1]:g} seconds"
+            is_cut = self.excerpt.start or self.excerpt.end
+            raise UsageError(f"{path} holds no frames{lasting if is_cut else ''}.")
+        self.starts.append(start)
+        self.seconds.extend(times if decoding.is_video(path) else [np.nan] * len(times))
+        if decoding.is_video(path):
+            holes = np.union1d(cuts.holes(np.array(times)), after_damage).astype(int)
             self.holes += (start + holes).tolist()
         else:
             self.starts += (start + 1 + np.flatnonzero(np.array(times[1:]) == 0)).tolist()
@@ -153,6 +166,11 @@ def _scaling(folder: Path, facts: dict[str, Any], reading: _Pass) -> Preprocessi
         value_range=levels,
         proportions=framing.proportions or reading.survey.usual_proportions,
         background=framing.background,
+        frame_size=reading.model.frame_size
+        if reading.model
+        else framing.frame_size or reading.survey.usual_size,
+        crop=framing.crop,
+        version=2 if framing.shrinks_first else VERSION,
     )
 
 
@@ -175,17 +193,27 @@ def _fill(folder: Path, origin: Path, clips: Sequence[Clip], reading: _Pass) -> 
         with threadpool_limits(1):
             facts = stores.write(folder, reading.blocks(clips))
     except _Misframed as found:
-        return _fill(folder, origin, clips, _Pass(found.better, None, reading.is_listed))
+        return _fill(
+            folder, origin, clips, _Pass(found.better, reading.excerpt, None, reading.is_listed)
+        )
     _check_nothing_lost(origin, reading)
     if not reading.has_colour and facts["shape"][-1] == 3:
         facts = stores.rewrite(folder, facts, lambda block: block[..., :1])
     scaling = _scaling(folder, facts, reading)
     np.save(folder / "origins.npy", np.reshape(reading.origins, (-1, 2)))
+    if scaling.crop and scaling.frame_size == scaling.shape[:2]:
+        raise UsageError(
+            f"The whole frames of {origin} are as large as image_size, so a model could not tell "
+            "them from cropped ones. Choose another --image_size."
+        )
+    np.save(folder / "seconds.npy", np.array(reading.seconds))
     found_cuts = (
         [] if reading.is_listed else cuts.find(stores.blocks(folder, facts), scaling).tolist()
     )
     return facts | {
         "preprocessing": scaling.get_config(),
+        "sizes": [size for size, _ in reading.survey.sizes.most_common()],
+        "videos": reading.videos,
         "starts": reading.starts,
         "holes": reading.holes,
         "cuts": found_cuts,
@@ -194,16 +222,21 @@ def _fill(folder: Path, origin: Path, clips: Sequence[Clip], reading: _Pass) -> 
 
 
 def decode(
-    origin: Path, clips: Sequence[Clip], size: Size, model: Preprocessing | None, is_listed: bool
+    origin: Path,
+    clips: Sequence[Clip],
+    framing: Framing,
+    excerpt: Excerpt,
+    model: Preprocessing | None,
+    is_listed: bool,
 ) -> stores.Store:
     """All frames in order: grey if no pixel has colour.
 
-    Its facts give the rows at which clips, holes and cuts come, and its folder has `origins.npy`.
+    Its facts give the rows at which clips, holes and cuts come, and its folder has `origins.npy`
+    and `seconds.npy`.
     """
     # A table's repeats count, since each is a row.
     inputs = clips[0] if is_listed and isinstance(clips[0], list) else files(clips)
-    key: tuple[Any, ...] = (origin, size)
-    framing = Framing(size) if model is None else Framing.of_model(model)
+    key: tuple[Any, ...] = (origin, framing.size, framing.shrinks_first, excerpt.chosen)
     try:
         if model is not None:
             own = stores.find(key, inputs, _READER_VERSION)
@@ -213,7 +246,7 @@ def decode(
         return stores.cached(
             key,
             inputs,
-            lambda folder: _fill(folder, origin, clips, _Pass(framing, model, is_listed)),
+            lambda folder: _fill(folder, origin, clips, _Pass(framing, excerpt, model, is_listed)),
             _READER_VERSION,
         )
     except FileNotFoundError as error:

@@ -16,6 +16,7 @@ from kerasgroup.datasets.readers.csv_rows import Column, Row
 from kerasgroup.errors import UsageError, introduced
 
 _TITLE_OF_FILES = re.compile(r"file|path|im(a?ge?)?\b|image|img|frame|picture|photo|first", re.I)
+_SNIFFED_CHARACTERS = 100_000
 
 
 class Table(NamedTuple):
@@ -30,6 +31,15 @@ class Table(NamedTuple):
 
 def _is_image(cell: str) -> bool:
     return cell.lower().endswith(images.SUFFIXES)
+
+
+def lists_images(path: Path) -> bool:
+    """Whether one of the first lines names an image file, and not just a title above numbers."""
+    with introduced(f"Cannot use {path}"):
+        lines = list(filter(str.strip, csv_rows.text_of(path, _SNIFFED_CHARACTERS).splitlines()))
+    endings = "|".join(map(re.escape, images.SUFFIXES))
+    naming = sum(bool(re.search(rf"(?i)({endings})\b", line)) for line in lines)
+    return naming > len(lines) / 10
 
 
 def _pattern(file_name: str) -> str:

@@ -2,12 +2,14 @@
 
 import collections
 import itertools
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from kerasgroup.datasets.excerpt import Excerpt
 from kerasgroup.datasets.readers.framing import Picture, check_size
 from kerasgroup.preprocessing import pixels
 from kerasgroup.preprocessing.pixels import Size
@@ -57,8 +59,8 @@ def _turn(frame: Any) -> tuple[int, int, int]:
     return (0, int(d < 0), int(a < 0)) if abs(a) >= abs(b) else (1, int(b < 0), int(c < 0))
 
 
-def _converter(first: Any, size: Size) -> Callable[[Any], Picture]:
-    """From frames in the format of the first to pictures that are not yet turned."""
+def _converter(first: Any, size: Size | None) -> Callable[[Any], Picture]:
+    """From frames like the first to pictures that are not yet turned, for that size if given."""
     from av.video.reformatter import VideoReformatter
 
     scaler = VideoReformatter()
@@ -76,8 +78,8 @@ def _converter(first: Any, size: Size) -> Callable[[Any], Picture]:
             return Picture(deep.to_ndarray(), 65_535 if has_alpha else None)
         shrunk = scaler.reformat(
             frame,
-            width=min(frame.width, _OVERSAMPLING * size[1]),
-            height=min(frame.height, _OVERSAMPLING * size[0]),
+            width=size and min(frame.width, _OVERSAMPLING * size[1]),
+            height=size and min(frame.height, _OVERSAMPLING * size[0]),
             format="rgba" if has_alpha else "rgb24",
             interpolation="AREA",
             threads=1,
@@ -134,11 +136,28 @@ def _is_after_loss(before: Any, packet: Any, skipped: int) -> bool:
     return packet.dts - before.dts > 1.75 * (before.duration or np.inf)
 
 
-def _decoded(container: Any, film: Any, on_damage: Callable[[], None]) -> Iterator[Any]:
+def _from_key_frame(
+    packets: Iterator[tuple[Any, int]], stamp: float, passed: list[int]
+) -> Iterator[tuple[Any, int]]:
+    """Those from the last key frame up to that timestamp. `passed` gets all times until then."""
+    since_key: list[tuple[Any, int]] = []
+    for packet, skipped in packets:
+        if packet.is_keyframe and packet.pts is not None and packet.pts <= stamp:
+            since_key.clear()
+        since_key.append((packet, skipped))
+        if packet.pts is None or packet.pts > stamp:
+            break
+        passed.append(packet.pts)
+    return itertools.chain(since_key, packets)
+
+
+def _decoded(
+    film: Any, packets: Iterator[tuple[Any, int]], on_damage: Callable[[], None]
+) -> Iterator[Any]:
     """Decoders fill in what was lost without a word, so that is kept from them."""
     held = None
     awaits_key = False
-    for packet, skipped in _packets(container, film):
+    for packet, skipped in packets:
         if held is not None and _is_after_loss(held, packet, skipped):
             on_damage()
             # The loss may have begun within the packet before.
@@ -154,8 +173,46 @@ def _decoded(container: Any, film: Any, on_damage: Callable[[], None]) -> Iterat
         yield from film.decode(None)
 
 
-def pictures(path: Path, size: Size, note: Note) -> Iterator[Picture]:
-    """`size` is the one that they will be brought to."""
+def _timed(
+    container: Any, film: Any, start: float, on_damage: Callable[[], None]
+) -> Iterator[tuple[int, float, Any]]:
+    """Each frame with its number and its seconds, from a little before `start` on."""
+    # An AVI file has no times of display, and FFmpeg's guess at them is out of order.
+    is_avi = container.format.name == "avi"
+    zero = (container.start_time or 0) / 1e6
+    packets = _packets(container, film)
+    passed: list[int] = []
+    if start and not is_avi:
+        packets = _from_key_frame(packets, (start + zero) / film.time_base, passed)
+    interval = 1 / float(film.guessed_rate or 1)
+    seconds = -interval
+    number = -1
+    for frame in _decoded(film, packets, on_damage):
+        stamp = frame.dts if is_avi else frame.best_effort_timestamp
+        if number < 0 and stamp is not None:
+            number += sum(each < stamp for each in passed)
+            zero = float(stamp * film.time_base) if is_avi else zero
+        number += 1
+        seconds = seconds + interval if stamp is None else float(stamp * film.time_base) - zero
+        yield number, round(seconds, 6), frame
+
+
+def header(path: Path) -> tuple[float, float]:
+    """The mean number of frames a second, and the seconds; 0 for what the file doesn't say."""
+    with _opened(path) as container:
+        film = _film(path, container, lambda _: None)
+        own = float((film.duration or 0) * film.time_base)
+        return float(film.average_rate or 0), own or (container.duration or 0) / 1e6
+
+
+def pictures(
+    path: Path, size: Size | None, note: Note, excerpt: Excerpt, numbers: Container[int] | None
+) -> Iterator[Picture]:
+    """The excerpt's frames; or of those, only the ones with the given numbers.
+
+    Args:
+        size: the one that they will be brought to, which lets FFmpeg shrink them first.
+    """
 
     def on_damage() -> None:
         note(f"Damaged frames of {path.name} were left out, each time up to a key frame.")
@@ -164,24 +221,38 @@ def pictures(path: Path, size: Size, note: Note) -> Iterator[Picture]:
         film = _film(path, container, note)
         film.codec_context.thread_type = "AUTO"
         pixel_shape = float(film.sample_aspect_ratio or 1)
-        is_damaged = False
-        for number, frame in enumerate(_decoded(container, film, on_damage)):
-            if not number:
+        start = excerpt.start or 0
+        # Timestamps are rounded, as to whole milliseconds.
+        slack = min(0.25 / float(film.guessed_rate or 1), 0.002)
+        is_damaged = follows_damage = False
+        convert = last_slot = None
+        for number, seconds, frame in _timed(container, film, start, on_damage):
+            if seconds + slack >= (excerpt.end or np.inf):
+                return
+            if convert is None:
                 turn = _turn(frame)
-                convert = _converter(frame, size[::-1] if turn[0] else size)
+                convert = _converter(frame, size and (size[::-1] if turn[0] else size))
+            if start and seconds + slack < start:
+                continue
             # Damage lasts, since later frames are built on this one.
             is_damaged = is_damaged and not frame.key_frame
             if is_damaged := is_damaged or frame.is_corrupt or bool(frame.decode_error_flags):
                 on_damage()
+                follows_damage = True
                 continue
+            slot = math.floor((seconds + slack - start) * excerpt.fps) if excerpt.fps else number
+            if slot == last_slot or (numbers is not None and number not in numbers):
+                continue
+            last_slot = slot
             picture = convert(frame)
             proportions = pixel_shape * frame.width / frame.height
-            # An AVI file has no times of display, and FFmpeg's guess at them is out of order.
-            time = frame.dts if container.format.name == "avi" else frame.best_effort_timestamp
             yield Picture(
                 pixels.turned(picture.values, turn),
                 picture.opaque,
                 1 / proportions if turn[0] else proportions,
                 number,
-                np.nan if time is None else time,
+                seconds,
+                (frame.width, frame.height) if turn[0] else (frame.height, frame.width),
+                follows_damage,
             )
+            follows_damage = False

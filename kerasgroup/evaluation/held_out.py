@@ -11,6 +11,7 @@ from kerasgroup.datasets import Source
 from kerasgroup.datasets.pairing import pace, pair_tables
 from kerasgroup.evaluation.representation import Representation
 from kerasgroup.metrics import linear_baselines
+from kerasgroup.metrics.validation import ACTIVE_VARIANCE
 
 _MOST_PAIRS = 3000
 _MOST_VALUES = 1 << 26
@@ -19,8 +20,6 @@ _PREDICTED_COMPONENTS = 24
 # To rise above noise, pairs are stretched to this share of the way to an unrelated frame.
 _JUMP = 0.25
 _LONGEST_STRETCH = 32
-# As for `active_latents`.
-_ACTIVE_VARIANCE = 0.01
 
 
 class Measures(NamedTuple):
@@ -56,6 +55,7 @@ class Findings(NamedTuple):
         movement: the sum of such distances along the training frames.
         compared_pairs: about how many held-out pairs were measured that don't overlap.
         measures: of "model", "pca" and "sfa"; empty without held-out frames or active latents.
+        spreads: each latent's standard deviation over training frames, most of which move.
     """
 
     jump: float
@@ -64,6 +64,7 @@ class Findings(NamedTuple):
     held_out_pairs: int
     compared_pairs: int
     measures: dict[str, Measures]
+    spreads: list[float]
 
 
 def sparsity(changes: np.ndarray) -> float | None:
@@ -133,9 +134,11 @@ def examine(data: Representation, gap: int) -> Findings:
     )
     rows = _rows(training, most)
     codes = data.codes(rows)
-    active = codes[0].var(axis=0) > _ACTIVE_VARIANCE
+    active = codes[0].var(axis=0) > ACTIVE_VARIANCE
     count = int(active.sum())
-    found = Findings(jump, movement, count, len(held_out.rows), 0, {})
+    found = Findings(
+        jump, movement, count, len(held_out.rows), 0, {}, codes[0].std(axis=0).tolist()
+    )
     if not (count and jump and len(held_out.rows)):
         return found
     test_rows = _rows(held_out, most)

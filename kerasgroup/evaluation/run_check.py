@@ -10,7 +10,7 @@ from kerasgroup.evaluation.representation import Representation
 def ensure(run: runs.Run, data: Representation, steps: int) -> bool:
     """Writes the verdict if it is missing and `data` is the run's own sequence; True if so."""
     config = run.config()
-    is_own = data.source.fingerprint == config["data_fingerprint"]
+    is_own = data.source.fingerprint == config["data_fingerprint"] and config.get("holds_out", True)
     if run.verdict_file.exists() or data.source.pairing != "sequence" or not is_own:
         return False
     settings = config["settings"] | {"steps": steps}

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from kerasgroup.models import PairModel
 
 Scores = dict[str, catalogue.Result]
-_SHOWN_BESIDE = ("completeness", "informativeness", "mean_test_accuracy")
+_SHOWN_BESIDE = ("completeness", "informativeness", "mean_test_accuracy", "pca_r2")
 RUN_METRICS = (*model_metrics.NAMES, "udr")
 
 
@@ -114,9 +114,11 @@ def score(
             scores.add(path, name, result, record)
         beside = "".join(f"  {key} {result[key]:.4f}" for key in _SHOWN_BESIDE if key in result)
         show(f"  {name:<24}{result['score']:>10.4f}{beside}")
+        for title, each in result.get("per_label", {}).items():
+            show(f"    {title}: {each['finding']}")
     for why in dict.fromkeys(left_out.values()):
         show(f"  Left out {', '.join(name for name in left_out if left_out[name] == why)}: {why}.")
-    if quantities := data.quantities(settings.quantities):
+    if "labels" not in target.origin and (quantities := data.quantities(settings.quantities)):
         listed = ", ".join(data.source.factor_names[index] for index in quantities)
         show(f"  Taken as quantities: {listed}. Any other factor is classes.")
     # A sequence gets a verdict instead.

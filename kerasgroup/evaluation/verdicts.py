@@ -111,9 +111,7 @@ def _of_the_codes(found: Findings, settings: Mapping[str, Any]) -> Verdict:
         f"On new frames, the {found.active_latents} active latents stay smooth, and do better "
         "than PCA and linear slow features."
     )
-    return Verdict(
-        "good", reason, "Name the latents from the run's page; `encode` writes them out."
-    )
+    return Verdict("good", reason, "See and name the latents with `kerasgroup signals`.")
 
 
 def judge(found: Findings, settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,5 @@
-"""SavedModels of plain TensorFlow operations, whichever backend trained the model."""
+"""Plain SavedModels and ONNX files, whichever backend trained the model."""
 
-from kerasgroup.export.versions import export
+from kerasgroup.export.formats import export
 
 __all__ = ["export"]

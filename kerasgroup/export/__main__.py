@@ -1,4 +1,4 @@
-"""The process that other backends start to export: MODEL_FILE FOLDER METHOD."""
+"""The process that other backends start to export: MODEL_FILE OUT METHOD."""
 
 import sys
 

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from kerasgroup.errors import UsageError
-from kerasgroup.export import orientation
+from kerasgroup.export import orientation, whole_frames
 from kerasgroup.preprocessing import Preprocessing, pixels
 
 _PNG_DEPTH_AT = 24
@@ -31,10 +31,9 @@ def _read_png(content: tf.Tensor, background: int, dtype: tf.DType) -> tf.Tensor
 
 
 def _fitted(image: tf.Tensor, content: tf.Tensor, preprocessing: Preprocessing) -> tf.Tensor:
-    image = orientation.upright(image, content)
-    height, width, channels = preprocessing.shape
-    own = tf.shape(image)[1] / tf.shape(image)[0]
-    resized = pixels.resize(image, (height, width), _XP, own / (preprocessing.padded_to or own))
+    resized = whole_frames.resized(orientation.upright(image, content), preprocessing)
+    resized = tf.ensure_shape(resized, (*preprocessing.shape[:2], 3))
+    channels = preprocessing.shape[2]
     return tf.ensure_shape(pixels.with_channels(resized, channels, _XP), preprocessing.shape)
 
 

@@ -8,19 +8,19 @@ import keras
 import tensorflow as tf
 
 from kerasgroup import networks, runs
-from kerasgroup.export import image_files
-from kerasgroup.models import PairModel, changes, registry, saving
+from kerasgroup.export import image_files, whole_frames
+from kerasgroup.export.endpoints import Encoding, Outputs
+from kerasgroup.models import PairModel, changes, saving
 from kerasgroup.utils import files
-
-Outputs = dict[str, tf.Tensor]
 
 
 def write(model_file: files.PathLike, destination: Path, method: str) -> None:
-    own_class = registry.class_if_present(method)
-    parts = saving.load_networks(model_file)
+    encoding = Encoding(model_file, method)
+    parts = encoding.parts
+    encode = encoding.of_observations
     changed_mask = changes.by_default
     archive = keras.export.ExportArchive()
-    own_class = own_class or registry.BY_SAVED_NAME.get(parts.class_name)
+    own_class = encoding.model_class
     if own_class and own_class.changed_mask is not PairModel.changed_mask:
         whole = saving.load(model_file, own_class)
         changed_mask = whole.changed_mask
@@ -29,20 +29,6 @@ def write(model_file: files.PathLike, destination: Path, method: str) -> None:
             "of_the_method", [v.value for v in whole.weights if id(v) not in of_networks]
         )
     preprocessing = parts.preprocessing
-    name = "vectors" if preprocessing.kind == "vector" else "images"
-    xp = tf.experimental.numpy
-
-    def observations(name: str, dtype: str = preprocessing.dtype) -> tf.TensorSpec:
-        return tf.TensorSpec((None, *preprocessing.shape), dtype, name)
-
-    # Traced once, for all signatures.
-    @tf.function(input_signature=[observations("scaled", "float32")], autograph=False)
-    def run_encoder(scaled: tf.Tensor) -> Outputs:
-        return networks.run_encoder(parts.encoder, scaled)
-
-    def encode(batch: tf.Tensor) -> Outputs:
-        batch = preprocessing.for_device(batch, xp)
-        return run_encoder(networks.scale_inputs(preprocessing, batch))
 
     def add(name: str, function: Callable[..., Outputs], *inputs: tf.TensorSpec) -> None:
         archive.add_endpoint(name, tf.autograph.experimental.do_not_convert(function), [*inputs])
@@ -54,7 +40,7 @@ def write(model_file: files.PathLike, destination: Path, method: str) -> None:
 
     def decode(codes: tf.Tensor) -> Outputs:
         decoded = networks.run_decoder(parts.decoder, codes, preprocessing)
-        return {name: preprocessing.restore(decoded, xp)}
+        return {encoding.input_name: preprocessing.restore(decoded, tf.experimental.numpy)}
 
     def compare(first: tf.Tensor, second: tf.Tensor) -> Outputs:
         sizes = tf.shape(first)[0], tf.shape(second)[0]
@@ -64,15 +50,16 @@ def write(model_file: files.PathLike, destination: Path, method: str) -> None:
 
     archive.track(parts.encoder)
     archive.track(parts.decoder)
-    add("serving_default", encode, observations(name))
+    add("serving_default", encode, encoding.spec())
     if preprocessing.dtype == "uint8":
-        add("encode_floats", encode, observations(name, "float32"))
+        add("encode_floats", encode, encoding.spec(dtype="float32"))
+    if preprocessing.kind != "vector":
+        add("encode_frames", encoding.of_frames, whole_frames.spec(preprocessing))
     if preprocessing.kind != "vector" and preprocessing.shape[2] in (1, 3):
         contents = tf.TensorSpec((None,), tf.string, "image_bytes")
         add("encode_bytes", encode_bytes, contents)
     codes = tf.TensorSpec((None, parts.latent_dim), tf.float32, "codes")
     add("decode", decode, codes)
-    add("compare", compare, observations("first"), observations("second"))
+    add("compare", compare, encoding.spec("first"), encoding.spec("second"))
     archive.write_out(str(destination), verbose=False)
-    info = {"step": saving.trained_steps(model_file), "preprocessing": preprocessing.get_config()}
-    files.write_json(destination / runs.EXPORT_INFO, info)
+    files.write_json(destination / runs.EXPORT_INFO, encoding.info)

@@ -48,7 +48,8 @@ class AmplitudeSpectrum(keras.layers.Layer):
         imaginary = sums[:, 0, :, 1] + sums[:, 1, :, 0]
         # The small term keeps the root's gradient finite at zero.
         amplitudes = ops.sqrt(ops.square(real) + ops.square(imaginary) + 1e-20)
-        return ops.reshape(ops.log1p(amplitudes / _KNEE), (-1, (across + 1) * (2 * down + 1)))
+        # Not `log1p`, which tf2onnx lacks.
+        return ops.reshape(ops.log(1 + amplitudes / _KNEE), (-1, (across + 1) * (2 * down + 1)))
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"cycles": self.cycles}

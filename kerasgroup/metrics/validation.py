@@ -9,6 +9,8 @@ from kerasgroup.errors import UsageError
 
 MIN_SAMPLES = 10
 MAX_COLUMNS = 1024
+# A code that varies less is unused.
+ACTIVE_VARIANCE = 0.01
 
 
 class Split(NamedTuple):

@@ -38,7 +38,7 @@ class AnnealedVAE(UnpairedVAE):
         self.annealing_steps = annealing_steps
 
     def regulariser(self, posterior: Gaussian, latents: Tensor, kl: Tensor) -> Losses:
-        progress = ops.minimum(ops.cast(self.step, "float32") / self.annealing_steps, 1.0)
+        progress = ops.minimum(self.progress(self.annealing_steps), 1.0)
         # The sign depends on the mean over the whole batch.
         kl = ops.mean(replicas.gather_batch(ops.reshape(kl, (1,))))
         return {"loss": self.gamma * ops.abs(kl - self.capacity * progress)}

@@ -5,6 +5,7 @@ import functools
 import inspect
 import math
 import random
+import types
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -18,16 +19,15 @@ from kerasgroup.backend import Encoded, Losses, Tensor, TensorBatch, UpdateGroup
 from kerasgroup.backend.cpu import micro_batches
 from kerasgroup.datasets.pairing.samplers import VIEWS
 from kerasgroup.datasets.pairing.streams import Batch, own_stream
-from kerasgroup.errors import MAX_SEED, UsageError, check_choice, check_settings
+from kerasgroup.errors import MAX_SEED, UsageError, check_choice, check_settings, introduced
 from kerasgroup.losses import likelihoods
+from kerasgroup.metrics.validation import ACTIVE_VARIANCE
 from kerasgroup.models import changes, fitting, inference, inputs, saving
 from kerasgroup.models.inputs import Pairs
 from kerasgroup.models.resident import ResidentData
 from kerasgroup.preprocessing import Preprocessing
 from kerasgroup.preprocessing.scaling import observation_shape
 from kerasgroup.utils.files import PathLike
-
-_ACTIVE_VARIANCE = 0.01
 
 
 class Changes(NamedTuple):
@@ -105,6 +105,9 @@ class PairModel(keras.Model):
         self.decoder: keras.Model = decoder
         self.preprocessing = preprocessing
         self.resident = ResidentData()
+        self.is_continued = False
+        # Boxed, so that Keras takes neither for a part of the model.
+        self.lineage = types.SimpleNamespace(earlier=None, stream=None)
         self._finish_fit: Callable[[], None] | None = None
         self._compiled = inference.CompiledEncoder()
         self.step = self.add_weight(
@@ -173,6 +176,13 @@ class PairModel(keras.Model):
     @property
     def steps_done(self) -> int:
         return int(self.step.numpy())
+
+    def progress(self, steps: int | None, training: bool = True) -> Tensor:
+        """The share of a schedule of that many steps that is behind the model.
+
+        It is 1 outside training, so that runs can be compared, and after `start_from`.
+        """
+        return ops.cast(self.step, "float32") / steps if training and not self.is_continued else 1.0
 
     @property
     def needs_sample(self) -> bool:
@@ -313,6 +323,23 @@ class PairModel(keras.Model):
 
     # Training.
 
+    def start_from(self, earlier: "PairModel") -> None:
+        """Takes the weights and scaling of a trained model with the same settings.
+
+        Training then refines its latents: it skips `begin`, and the start of any schedule.
+        """
+        self.preprocessing = earlier.ready()
+        self._take_open_settings(
+            {name: getattr(earlier, name, None) for name in self.for_sequences}
+        )
+        self.ready()
+        with introduced("The two models' networks differ", ValueError):
+            self.set_weights(earlier.get_weights())
+        self.step.assign(0)
+        self.is_continued = True
+        self.lineage.earlier = earlier
+        self.train_function = None
+
     def fit(
         self,
         x: Pairs = None,
@@ -335,7 +362,7 @@ class PairModel(keras.Model):
         given = inspect.signature(super().fit).bind(None, None, *args, **kwargs).arguments
         options = {name: value for name, value in given.items() if value is not None}
         pairs = fitting.training_pairs(self, x if y is None else (x, y), options)
-        stream = own_stream(pairs)
+        self.lineage.stream = stream = own_stream(pairs)
         if stream is not None and stream.source.pairing == "sequence":
             self._take_open_settings(self.for_sequences)
         data = fitting.checked(self, pairs, options)
@@ -345,7 +372,7 @@ class PairModel(keras.Model):
             options["validation_data"] = fitting.checked(self, held_out, options, size)
         if self.needs_sample and not updates_only:
             sample, data = (stream.sample(), data) if stream else fitting.sample(data, self.ready())
-            if not self.steps_done:
+            if not self.steps_done and not self.is_continued:
                 self.begin(sample)
             self._finish_fit = functools.partial(self.finish, sample)
         try:
@@ -424,7 +451,11 @@ class PairModel(keras.Model):
         return self._compiled(self, observations)
 
     def encode(self, observations: ArrayLike) -> np.ndarray:
-        """The code of each observation, of shape (n, latent_dim)."""
+        """The code of each observation, of shape (n, latent_dim).
+
+        A model that was trained on resized pictures also takes whole frames of any other size,
+        and crops and resizes them as in training.
+        """
         return self.posterior(observations)["mean"]
 
     def decode(self, codes: ArrayLike) -> np.ndarray:
@@ -441,7 +472,7 @@ class PairModel(keras.Model):
 
     def active_latents(self, observations: ArrayLike) -> np.ndarray:
         """The indices of the latents whose variance over `observations` is above 0.01."""
-        return np.flatnonzero(self.encode(observations).var(axis=0) > _ACTIVE_VARIANCE)
+        return np.flatnonzero(self.encode(observations).var(axis=0) > ACTIVE_VARIANCE)
 
     def changed(self, first: np.ndarray, second: np.ndarray) -> Changes:
         """Which latents differ between the observations of each pair, and how many."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,11 +13,14 @@ from numpy.typing import ArrayLike
 from kerasgroup import backend
 from kerasgroup.backend import Tensor
 from kerasgroup.backend.interface import ArrayEncoder
-from kerasgroup.errors import UsageError
+from kerasgroup.errors import UsageError, introduced
 from kerasgroup.models.inputs import to_numpy
+from kerasgroup.preprocessing import frames
 from kerasgroup.utils import environment
 
 _MOST_ROWS = 4096
+# Whole frames shrink before the network sees them.
+_LARGER_BATCHES_OF_FRAMES = 8
 
 
 def _in_batches(values: ArrayLike, size: int) -> list[np.ndarray]:
@@ -48,9 +52,16 @@ class CompiledEncoder:
         run = eager if model.run_eagerly else self._run
 
         def encode(part: np.ndarray) -> dict[str, np.ndarray]:
+            if frames.are_whole(part.shape, scaling):
+                with introduced("Cannot encode these frames"):
+                    part = frames.as_observations(part, scaling)
             return run(scaling.for_device(scaling.check(part)))
 
-        parts = _in_batches(observations, scaling.size)
+        observations = to_numpy(observations)
+        size = scaling.size
+        if frames.are_whole(observations.shape, scaling):
+            size = max(size, math.prod(observations.shape[1:]) // _LARGER_BATCHES_OF_FRAMES)
+        parts = _in_batches(observations, size)
         with ThreadPoolExecutor(environment.usable_cores()) as pool:
             is_shared = backend.active.infers_in_threads and len(parts) > 1
             outputs = list((pool.map if is_shared else map)(encode, parts))

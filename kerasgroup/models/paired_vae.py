@@ -45,13 +45,13 @@ class PairedVAE(VAE):
         *merged, shared = self.merge(own[0], own[1], batch)
         terms, _ = self.elbo_terms(observations, merged, training)
         loss = terms["reconstruction_loss"] + self.beta * terms["kl_loss"]
-        if training and self.contrastive_steps:
+        if training and self.contrastive_steps and not self.is_continued:
             terms["added_loss"] = self._contrastive_start([mean for mean, _ in own])
         shared_latents = ops.mean(ops.sum(ops.cast(shared, "float32"), axis=1))
         return terms | {"loss": loss, "shared_latents": shared_latents}
 
     def _contrastive_start(self, means: list[Tensor]) -> Tensor:
-        progress = ops.cast(self.step, "float32") / self.contrastive_steps
+        progress = self.progress(self.contrastive_steps)
         first, second = (replicas.gather_batch(_CONTRASTIVE_SCALE * mean) for mean in means)
         weights = ops.ones((self.latent_dim,))
         tolerance = contrastive.tolerance_at(progress)

@@ -143,8 +143,7 @@ class SparseContrastive(PairModel):
             halves = [self.frame_noise(half, training=training) for half in halves]
         own = ops.split(self.encode_parts(halves, training)["mean"], 2)
         first, second = (replicas.gather_batch(half) for half in own)
-        # Outside training the loss is that of the end of the schedule, so runs can be compared.
-        progress = ops.cast(self.step, "float32") / self.steps if training else 1.0
+        progress = self.progress(self.steps, training)
         info_nce, penalty = self._pair_terms(first, second, gate.code_weights(), progress, alike)
 
         if self.ignore_noise and self.ready().kind != "vector":

@@ -195,8 +195,7 @@ class SparseMotion(PairModel):
         jitter = _CODE_NOISE * replicas.gather_batch(replicas.normal_like(own[0], self.noise))
         unexplained = likelihoods.unexplained_share(seen, self.thumbnail_decoder(first + jitter))
 
-        # Outside training the loss is that of the end of the schedule, so runs can be compared.
-        progress = ops.cast(self.step, "float32") / self.steps if training else 1.0
+        progress = self.progress(self.steps, training)
         code_loss = _CONTRAST_WEIGHT * info_nce + _THUMBNAIL_WEIGHT * unexplained
         code_loss += self.sparsity * ops.minimum(progress / _WARMUP_SHARE, 1.0) * density
         if self._scene is not None:
@@ -265,6 +264,8 @@ class SparseMotion(PairModel):
         kinds = ["free"] * self._candidate_count if self._scene is None else scene_codes.KINDS
         measured = 0 if self._scene is None else scene_codes.WHOLE
         forward, back = unmixing.unmix(first, second, seen, self.latent_dim, kinds, measured)
+        if (earlier := self.lineage.earlier) is not None:
+            forward, back = unmixing.in_places_of(earlier.encode(sample["first"]), first, forward)
         self.encoder.get_layer("unmixing").set_weights(forward)
         self.decoder.get_layer("mixing").set_weights(back)
         moves = forward(second) - forward(first)

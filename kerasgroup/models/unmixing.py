@@ -8,6 +8,8 @@ import numpy as np
 from scipy import linalg, optimize, stats
 from threadpoolctl import threadpool_limits
 
+from kerasgroup import metrics
+
 # Candidates, and directions among them, with less of the largest spread than this are unused.
 _LEAST_SPREAD = 0.1
 _LEAST_SPREAD_WITHIN_KIND = 0.25
@@ -19,6 +21,9 @@ _BINS = 16
 _ON_A_CURVE = 0.85
 _TRIED_ANGLES = 36
 _LAST_LATENTS_SPREAD = 0.2
+# The rank correlation of a latent with its earlier self, and the unexplained variance of a new one.
+_THE_SAME = 0.9
+_NEW_SHARE = 0.5
 
 
 class Affine(NamedTuple):
@@ -158,5 +163,48 @@ def unmix(
     kernel = np.zeros((len(kinds), latents))
     spreads = _LAST_LATENTS_SPREAD + (1 - _LAST_LATENTS_SPREAD) * importance
     kernel[:, : len(kept)] = matrix[:, kept[order]] * spreads
-    back = linalg.lstsq(codes @ kernel, codes, cond=1e-6)[0]
-    return Affine(kernel, -centre @ kernel), Affine(back, centre)
+    return _with_inverse(Affine(kernel, -centre @ kernel), first)
+
+
+def _least_squares(inputs: np.ndarray, outputs: np.ndarray, least_share: float) -> Affine:
+    """Directions with under that share of the inputs' largest spread are not used."""
+    centres = [each.mean(axis=0, dtype=np.float64) for each in (inputs, outputs)]
+    kernel = linalg.lstsq(inputs - centres[0], outputs - centres[1], cond=least_share)[0]
+    return Affine(kernel, centres[1] - centres[0] @ kernel)
+
+
+def _with_inverse(forward: Affine, candidates: np.ndarray) -> tuple[Affine, Affine]:
+    return forward, _least_squares(forward(candidates), candidates, 1e-6)
+
+
+@threadpool_limits.wrap(1, "blas")
+def in_places_of(
+    earlier: np.ndarray, candidates: np.ndarray, found: Affine
+) -> tuple[Affine, Affine]:
+    """Puts the latents of `unmix` in the order, direction and units of an earlier model's.
+
+    An earlier latent that none of them matches is kept, as the candidates best reproduce it. A
+    latent that says something new takes a spare place.
+
+    Args:
+        earlier, candidates: the earlier model's latents, and the candidates, of the same frames.
+    """
+    latents = found(candidates)
+    kernel, bias = _least_squares(candidates, earlier, _LEAST_SPREAD / 10)
+    matches = metrics.mcc(latents, earlier)
+    spare = np.flatnonzero(~earlier.any(axis=0)).tolist()
+    unplaced = np.flatnonzero(found.kernel.any(axis=0)).tolist()
+    for place, own in enumerate(matches["matched_codes"]):
+        if matches["per_factor"][place] >= _THE_SAME and own in unplaced:
+            line = _least_squares(latents[:, [own]], earlier[:, [place]], 1e-6)
+            kernel[:, place] = found.kernel[:, own] * line.kernel.item()
+            bias[place] = line(found.bias[[own]]).item()
+            unplaced.remove(own)
+    for own in unplaced:
+        known = candidates @ kernel + bias
+        left = latents[:, own] - _least_squares(known, latents[:, own], 1e-6)(known)
+        if spare and left.var() > _NEW_SHARE * latents[:, own].var():
+            place = spare.pop(0)
+            kernel[:, place] = found.kernel[:, own]
+            bias[place] = found.bias[own]
+    return _with_inverse(Affine(kernel, bias), candidates)

@@ -57,7 +57,7 @@ def traversals(
     columns: int = 10,
     most_latents: int = 16,
 ) -> Figure:
-    """A row a latent, widest spread first: `codes[0]` with that latent moved across `codes`."""
+    """A row a latent, widest spread first: the most central of `codes`, with that one moved."""
     spreads = codes.std(axis=0)
     latents, grid = traversal_frames(decode, codes, columns, most_latents)
     labels = [f"latent {latent}\nsd {spreads[latent]:.2f}" for latent in latents]
@@ -69,7 +69,8 @@ def traversal_frames(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The latents, and for each `columns` decoded images."""
     latents = np.argsort(-codes.std(axis=0), kind="stable")[:most_latents]
-    moved = np.tile(codes[0], (len(latents), columns, 1))
+    typical = codes[np.abs(codes - np.median(codes, axis=0)).sum(axis=1).argmin()]
+    moved = np.tile(typical, (len(latents), columns, 1))
     # Quantiles rather than even steps, which would fall in the gaps between discrete values.
     values = np.quantile(codes, (np.arange(columns) + 0.5) / columns, axis=0, method="nearest")
     moved[np.arange(len(latents)), :, latents] = values.T[latents]

@@ -16,6 +16,8 @@ import numpy as np
 from kerasgroup.errors import UsageError, check_integer
 
 Size = tuple[int, int]
+# x, y, width and height, in pixels from the top left.
+Box = tuple[int, int, int, int]
 # One side, two, or text such as `48x64`.
 SizeLike = int | str | Sequence[int]
 
@@ -96,7 +98,7 @@ def _sum_areas(lines: Any, side: int, new: Any, dtype: Any, xp: ModuleType) -> A
 def _stretched(image: Any, size: Size, inner: Any, xp: ModuleType) -> Any:
     height = xp.size(image[:, 0, 0])
     width = xp.size(image[0, :, 0])
-    channels = image.shape[2]
+    channels = image.shape[2] or xp.size(image[0, 0])
     exact = xp.float32 if image.dtype == xp.uint8 else xp.float64
     rows = _sum_areas(xp.reshape(image, (height, -1)), size[0], inner[0], exact, xp)
     columns = xp.transpose(xp.reshape(rows, (size[0], -1, channels)), (1, 0, 2))

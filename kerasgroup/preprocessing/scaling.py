@@ -1,21 +1,25 @@
 """The one description of how an observation becomes a network's input."""
 
 import dataclasses
+import json
+import zipfile
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kerasgroup.errors import UsageError
+from kerasgroup.errors import UsageError, introduced
 from kerasgroup.preprocessing import value_range
+from kerasgroup.preprocessing.pixels import Box, Size
 from kerasgroup.preprocessing.value_range import Range
 
 MAX_VALUES_PER_OBSERVATION = 1024 * 1024 * 4
 MOST_COLOUR_CHANNELS = 4
 WHITE = 255
-VERSION = 2
+VERSION = 3
 _VALUES_PER_CHUNK = 1 << 23
 # Past this many deviations from zero, float32 resolves a deviation into under 8,000 steps.
 _FAR_FROM_ZERO = 1000
@@ -35,8 +39,12 @@ class Preprocessing:
             floats in 0..1.
         proportions: the width over the height of the pictures before resizing, if they were.
         background: the grey level behind transparent pictures.
+        frame_size: the height and width of the usual picture in its file.
+        crop: the region of such a picture that the model sees.
+        columns: for vectors from a table, the title of each feature.
         version: a stored model of version 1 stretches pictures of other proportions, keeps a
-            file's upper 8 bits whatever that loses, and if binary takes any 1 for white.
+            file's upper 8 bits whatever that loses, and if binary takes any 1 for white. Up to
+            version 2, FFmpeg shrinks a video first, which gives slightly other pixels.
     """
 
     shape: tuple[int, ...]
@@ -48,6 +56,9 @@ class Preprocessing:
     proportions: float | None = None
     background: int = WHITE
     version: int = VERSION
+    frame_size: Size | None = None
+    crop: Box | None = None
+    columns: tuple[str, ...] = ()
 
     @classmethod
     def from_data(cls, arrays: Sequence[np.ndarray]) -> "Preprocessing":
@@ -92,6 +103,14 @@ class Preprocessing:
         if fields["version"] > VERSION:
             raise UsageError("A newer kerasgroup stored this model. Upgrade kerasgroup.")
         return cls(**fields)
+
+    @classmethod
+    def of_model_file(cls, path: Path) -> "Preprocessing":
+        kinds = (OSError, KeyError, ValueError, zipfile.BadZipFile)
+        with introduced(f"Cannot load the model {path}", *kinds), zipfile.ZipFile(path) as archive:
+            return cls.from_config(
+                json.loads(archive.read("config.json"))["config"]["preprocessing"]
+            )
 
     @property
     def size(self) -> int:

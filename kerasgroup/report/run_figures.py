@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 _SAMPLE = 1000
 _SHOWN = 10
-_FRAMES = 15
 _MOST_ANIMATED = 16
 _PLOTTED_FRAMES = 3000
 
@@ -52,13 +51,14 @@ def _draw(run: Run, model: "PairModel", data: Representation, pairs: PairBatches
         _draw_information(run, codes, source.factor_values(rows), source.factor_names)
     if source.preprocessing.kind == "vector":
         return
-    rebuilt = plots.reconstructions(
-        scaled(source.observations(rows[:_SHOWN])), model.decode(codes[:_SHOWN])
-    )
-    page.save(rebuilt, run.reconstructions)
-    page.save(plots.traversals(model.decode, codes), run.traversals)
-    varying = max(1, int((codes.std(axis=0) > 0).sum()))
-    latents, frames = traversal_frames(model.decode, codes, _FRAMES, min(varying, _MOST_ANIMATED))
+    # As training draws them, so that a room that is mostly empty does not pass for typical.
+    rows = pairs.sample_rows()[0, -_SAMPLE:]
+    codes = data.codes(rows)
+    inputs = scaled(source.observations(rows[-_SHOWN:]))
+    page.save(plots.reconstructions(inputs, model.decode(codes[-_SHOWN:])), run.reconstructions)
+    varying = int(np.clip(np.count_nonzero(np.ptp(codes, axis=0)), 1, _MOST_ANIMATED))
+    page.save(plots.traversals(model.decode, codes, most_latents=varying), run.traversals)
+    latents, frames = traversal_frames(model.decode, codes, run_page.STEPS, varying)
     for latent, own in zip(latents, frames, strict=True):
         _animate(own, run.figures / f"latent_{latent:04d}.png")
 
@@ -79,4 +79,9 @@ def _animate(frames: np.ndarray, path: Path) -> None:
     frames = frames if frames.shape[-1] == 3 else frames.mean(axis=-1)
     there = [Image.fromarray(np.rint(255 * frame).astype(np.uint8)) for frame in frames]
     with files.atomic(path) as staged:
-        there[0].save(staged, save_all=True, append_images=there[1:] + there[-2:0:-1], duration=120)
+        there[0].save(
+            staged,
+            save_all=True,
+            append_images=there[1:] + there[-2:0:-1],
+            duration=run_page.FRAME_MILLISECONDS,
+        )

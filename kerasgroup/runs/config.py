@@ -6,7 +6,7 @@ from typing import Any
 
 import kerasgroup
 from kerasgroup import runs
-from kerasgroup.datasets import Source
+from kerasgroup.datasets import Source, loading
 from kerasgroup.errors import UsageError
 from kerasgroup.models import registry, source_digest
 from kerasgroup.utils import files
@@ -21,7 +21,7 @@ MAY_CHANGE = (
     "data_on_device",
 )
 # What runs that were stored without these settings used.
-_BEFORE_THEY_EXISTED = {"precision": "float32", "relative_changes": False}
+_BEFORE_THEY_EXISTED = {"precision": "float32", "relative_changes": False, "init_from": None}
 
 
 def inherited(run: runs.Run, method: str) -> dict[str, Any]:
@@ -65,6 +65,8 @@ def check_unchanged(run: runs.Run, settings: dict[str, Any], source: Source) -> 
         for name, value in given.items()
         if name not in MAY_CHANGE and stored.get(name, value) != value
     ]
+    if config.get("is_from_fit"):
+        raise UsageError(f"{run.path} holds a model from `fit`. Go on from it with --init_from.")
     if config["data_fingerprint"] != source.fingerprint:
         differences.append(f"the data's content differs (was {stored['data']}, now {source.name})")
         if "proportions" not in config:
@@ -76,7 +78,9 @@ def check_unchanged(run: runs.Run, settings: dict[str, Any], source: Source) -> 
         )
 
 
-def write(run: runs.Run, settings: dict[str, Any], source: Source, step: int) -> None:
+def write(
+    run: runs.Run, settings: dict[str, Any], source: Source, step: int, **further: bool
+) -> None:
     """Records the settings, and from which step each target length applied."""
     schedule: list[dict[str, Any]] = run.config()["schedule"] if run.config_file.exists() else []
     if not schedule or schedule[-1]["steps"] != settings["steps"]:
@@ -90,6 +94,7 @@ def write(run: runs.Run, settings: dict[str, Any], source: Source, step: int) ->
         "format_version": runs.FORMAT_VERSION,
         "settings": settings,
         "data_fingerprint": source.fingerprint,
+        "video_bytes": loading.video_bytes(source.name) if source.origins else 0,
         "is_published_data": source.is_published,
         "data_notes": list(source.notes),
         "proportions": None if is_vector else source.preprocessing.padded_to,
@@ -97,4 +102,4 @@ def write(run: runs.Run, settings: dict[str, Any], source: Source, step: int) ->
         "schedule": schedule,
         "versions": versions,
     }
-    files.write_json(run.config_file, config)
+    files.write_json(run.config_file, config | further)

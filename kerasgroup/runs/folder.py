@@ -9,6 +9,7 @@ import filelock
 
 from kerasgroup.datasets import Source
 from kerasgroup.errors import UsageError
+from kerasgroup.preprocessing import Preprocessing
 from kerasgroup.utils import files
 
 # Version 2 holds the variables of a checkpoint by name.
@@ -39,6 +40,8 @@ class Run:
         self.traversals = self.path / "traversals.png"
         self.checkpoints = self.path / "checkpoints"
         self.saved_models = self.path / "saved_model"
+        self.onnx_file = self.path / "model.onnx"
+        self.initial_file = self.path / "initial.keras"
         self.tensorboard = self.path / "tensorboard"
 
     def __fspath__(self) -> str:
@@ -58,6 +61,11 @@ class Run:
                 f"{self.path} has not finished training. Repeat its train command to go on."
             )
         return config
+
+    def preprocessing(self) -> Preprocessing:
+        """That of the finished model, read without Keras."""
+        self.finished_config()
+        return Preprocessing.of_model_file(self.model_file)
 
     def as_trained(self, source: Source) -> Source:
         """The source; or if that is what this run was started on, an earlier reading of it."""
@@ -83,10 +91,15 @@ class Run:
                 return newest
         return None
 
+    @property
+    def results(self) -> list[Path]:
+        """What describes one model, or is made from it."""
+        pictures = [self.report_file, self.figures, self.reconstructions, self.traversals]
+        return [self.scores_file, self.verdict_file, self.onnx_file, *pictures]
+
     def set_results_aside(self, step: int) -> None:
         """Moves what describes the model of `step` out of the way of its successor."""
-        results = (self.scores_file, self.verdict_file, self.report_file, self.figures)
-        for result in (*results, self.reconstructions, self.traversals):
+        for result in self.results:
             if result.exists():
                 folder = self.path / "earlier" / f"step_{step}"
                 folder.mkdir(parents=True, exist_ok=True)

@@ -1,10 +1,14 @@
 """Opening a finished run: its model and its data."""
 
+import dataclasses
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from kerasgroup import datasets
 from kerasgroup.datasets import loading
-from kerasgroup.errors import UsageError
+from kerasgroup.datasets.excerpt import NAMES, Excerpt
+from kerasgroup.datasets.loading import DataLike
+from kerasgroup.errors import UsageError, check_choice
 from kerasgroup.preprocessing import Preprocessing
 from kerasgroup.runs import Run
 from kerasgroup.utils.files import PathLike
@@ -21,18 +25,45 @@ def load_model(run: PathLike) -> "PairModel":
     return saving.load(Run(run).model_file, registry.method_class(method))
 
 
-def load_data(run: Run, data: Any, preprocessing: Preprocessing) -> datasets.Source:
-    """`data`, resized as in training, or for None what the run was trained on."""
+def excerpt_for(run: Run, data: DataLike, given: Mapping[str, Any]) -> Excerpt:
+    """The run's own, as far as it means anything for that data, unless `given` says otherwise."""
+    config = run.config()
+    own = Excerpt.of(config["settings"])
+    if own.chosen:
+        own = own.only(loading.options_for(data))
+    if (own.start or own.end) and loading.video_bytes(data) != config["video_bytes"]:
+        # They mark a stretch of one recording, and would drop frames of any other.
+        own = dataclasses.replace(own, start=None, end=None)
+    return Excerpt.of(own.chosen | {name: v for name, v in given.items() if v is not None})
+
+
+def load_data(
+    run: Run, data: DataLike, preprocessing: Preprocessing, **given: Any
+) -> datasets.Source:
+    """`data`, read as in training, or for None what the run was trained on.
+
+    Args:
+        given: `start`, `end`, `fps`, `columns` or `missing`, in place of the run's.
+    """
+    for option in given:
+        check_choice("option", option, [name for name in NAMES if name != "crop"])
     config = run.config()
     name = config["settings"]["data"]
-    image_size = config["settings"].get("image_size")
+    is_resized = bool(config["settings"].get("image_size"))
+
+    def opened(data: DataLike) -> datasets.Source:
+        excerpt = excerpt_for(run, data, given)
+        return run.as_trained(loading.load_to_fit(data, preprocessing, is_resized, excerpt))
+
     if data is not None:
-        return run.as_trained(loading.load_to_fit(data, preprocessing, bool(image_size)))
+        return opened(data)
     try:
-        source = run.as_trained(loading.load_to_fit(name, preprocessing, bool(image_size)))
+        source = opened(name)
     except UsageError as error:
         raise UsageError(f"Cannot open the run's own data; pass --data. {error}") from error
-    if source.fingerprint == config["data_fingerprint"]:
+    if source.fingerprint == config["data_fingerprint"] or any(
+        v is not None for v in given.values()
+    ):
         return source
     if preprocessing.version > 1 or (source.grid and not loading.holds_pictures(name)):
         raise UsageError(f"{name} has changed since training. To use it anyway, pass it as --data.")

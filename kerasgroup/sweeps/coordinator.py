@@ -13,10 +13,9 @@ from kerasgroup import datasets
 from kerasgroup.datasets import benchmarks, loading
 from kerasgroup.errors import UsageError, check_choice
 from kerasgroup.evaluation import catalogue, model_metrics
-from kerasgroup.preprocessing.pixels import SizeLike
 from kerasgroup.runs import Run
 from kerasgroup.sweeps import plans, pools, results, selection, worker
-from kerasgroup.sweeps.worker import Sweep
+from kerasgroup.sweeps.worker import Reading, Sweep
 from kerasgroup.utils import files, progress
 
 SEEDS_A_GPU = 5
@@ -41,10 +40,10 @@ def metric_names(names: str | Sequence[str] | None, rule: str) -> list[str] | No
     return list(dict.fromkeys([*asked, "selection_loss", *{rule} & set(selection.NEED_LABELS)]))
 
 
-def _opened(name: Any, image_size: SizeLike | None) -> plans.Data:
+def _opened(name: Any, reading: Reading) -> plans.Data:
     if not isinstance(name, str | os.PathLike):
         raise UsageError("A sweep's workers open the data themselves: give a name or a path.")
-    source = datasets.load(name, image_size=image_size)
+    source = datasets.load(name, **dict(reading))
     count = len(source.factor_names) if source.pairing == "factors" else 0
     return plans.Data(
         source.name,
@@ -56,10 +55,10 @@ def _opened(name: Any, image_size: SizeLike | None) -> plans.Data:
     )
 
 
-def _outline(name: Any, image_size: SizeLike | None) -> plans.Data:
+def _outline(name: Any, reading: Reading) -> plans.Data:
     published = benchmarks.BENCHMARKS.get(name.lower()) if loading.is_name(name) else None
     if published is None or benchmarks.is_prepared(name.lower()):
-        return _opened(name, image_size)
+        return _opened(name, reading)
     return plans.Data(name.lower(), len(published.factors), (64, 64, published.channels))
 
 
@@ -70,11 +69,11 @@ def _is_done(shared: Sweep, job: plans.Job) -> bool:
 
 def plan(shared: Sweep, flags: dict[str, Any], opens_benchmarks: bool) -> list[plans.Job]:
     """Every run that the flags ask for. A benchmark that is not opened is not downloaded."""
-    outlines = [_outline(name, shared.image_size) for name in plans.several(flags.pop("data"))]
+    outlines = [_outline(name, shared.reading) for name in plans.several(flags.pop("data"))]
     # Planned without the benchmarks first, so that a mistake costs no download.
     planned = plans.jobs(outlines, **flags)
     if opens_benchmarks:
-        opened = [d if d.fingerprint else _opened(d.name, shared.image_size) for d in outlines]
+        opened = [d if d.fingerprint else _opened(d.name, shared.reading) for d in outlines]
         planned = plans.jobs(opened, **flags)
     for data in dict.fromkeys(job.data for job in planned):
         progress.say(*(f"{data.label}: {note}" for note in data.notes))

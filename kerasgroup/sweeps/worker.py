@@ -13,7 +13,6 @@ import numpy as np
 from kerasgroup import datasets, evaluation
 from kerasgroup.errors import UsageError
 from kerasgroup.evaluation import model_agreement, run_check, targets
-from kerasgroup.preprocessing.pixels import SizeLike
 from kerasgroup.runs import Run
 from kerasgroup.sweeps import results
 from kerasgroup.sweeps.plans import Data, Job
@@ -24,6 +23,8 @@ if TYPE_CHECKING:
     from kerasgroup.training.session import Session, Trainer
 
 _TIMED_STEPS = 5
+# The keywords of `datasets.load`, in a form that can key a cache.
+Reading = tuple[tuple[str, Any], ...]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Sweep:
     backend: str
     metrics: list[str] | None
     scoring: evaluation.Settings
-    image_size: SizeLike | None
+    reading: Reading
 
     def request(self, job: Job) -> dict[str, Any]:
         """All that a finished run's record must match for there to be nothing to do."""
@@ -54,8 +55,8 @@ class Sweep:
 
 
 @functools.lru_cache(1)
-def _source(data: Data, image_size: SizeLike | None) -> datasets.Source:
-    source = datasets.load(data.name, image_size=image_size)
+def _source(data: Data, reading: Reading) -> datasets.Source:
+    source = datasets.load(data.name, **dict(reading))
     if source.fingerprint != data.fingerprint:
         raise UsageError(f"{data.name} is not the same here as where the sweep was started.")
     return source
@@ -87,7 +88,7 @@ def _score(sweep: Sweep, job: Job, session: "Session", model: "PairModel") -> No
 
 
 def _complete(sweep: Sweep, jobs: list[Job]) -> None:
-    source = _source(jobs[0].data, sweep.image_size)
+    source = _source(jobs[0].data, sweep.reading)
     sessions = [_session(sweep, job, source) for job in jobs]
     with _trainer().completed(sessions) as models:
         for job, session, model in zip(jobs, sessions, models, strict=True):

@@ -1,7 +1,9 @@
 """Runs, from whatever their folders hold to their `model.keras`."""
 
 import contextlib
+import dataclasses
 import gc
+import shutil
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -17,6 +19,7 @@ from kerasgroup.errors import UsageError
 from kerasgroup.models import PairModel, inputs, registry, saving
 from kerasgroup.runs import Run, config
 from kerasgroup.training import checkpoints, loop
+from kerasgroup.training.continuing import Start
 from kerasgroup.training.ensemble import Ensemble, JoinedBatches
 from kerasgroup.training.settings import TrainingSettings
 from kerasgroup.utils import files
@@ -30,6 +33,7 @@ class Session:
 
     Args:
         owns_process: allows tuning TensorFlow's threads, which cannot be undone.
+        start: the model to start from, in place of random weights.
     """
 
     def __init__(
@@ -40,16 +44,21 @@ class Session:
         preset: str | None,
         given: dict[str, Any],
         owns_process: bool = False,
+        start: Start | None = None,
     ) -> None:
         given = config.inherited(run, method) | given | {"backend": keras.backend.backend()}
         self.run = run
         self.source = run.as_trained(source)
         self.settings = TrainingSettings.resolve(self.source, method, preset, **given)
+        self.settings = dataclasses.replace(self.settings, init_from=start and start.path)
+        self._start = start
         # A user's own networks may not run in micro-batches, and then they need every core.
         if owns_process and method in methods.CLASSES:
             micro_batches.fill_the_cores(source.preprocessing)
         self.pairs = self.settings.batches(self.source)
         self.model = self.settings.make_model(self.source)
+        if start is not None:
+            self.model.start_from(start.model)
         self.step = self._saved_step = 0
 
     @contextlib.contextmanager
@@ -72,7 +81,10 @@ class Session:
                 saving.load_into(self.model, run.model_file)
             self.step = done
             config.write(run, self.settings.flat(), self.source, self.step)
-            if not self.step and self.model.needs_sample:
+            if self._start is not None and not run.initial_file.exists():
+                with files.atomic(run.initial_file) as path:
+                    shutil.copyfile(self._start.model_file, path)
+            if not self.step and self.model.needs_sample and self._start is None:
                 self.model.begin(self.pairs.sample())
             yield
 

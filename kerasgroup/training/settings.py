@@ -16,6 +16,7 @@ from kerasgroup.models import PairModel, registry, saving
 PRECISIONS = ("float32", "mixed_bfloat16", "mixed_float16")
 _STEPS_A_CALL_ON_ACCELERATOR = 50
 _STEPS_A_CALL_IN_PARTS = 5
+_NOT_GIVEN = ("init_from", "excerpt", "model")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,13 +39,17 @@ class TrainingSettings:
     # None lets the hardware decide these two.
     steps_per_execution: int | None = None
     data_on_device: bool | None = None
+    # The run whose weights this one started from.
+    init_from: str | None = None
+    # The fields of the source's `Excerpt`.
+    excerpt: dict[str, Any] = dataclasses.field(default_factory=dict)
     # The other keyword arguments of the method's class.
     model: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def names(cls, model_class: type[PairModel]) -> list[str]:
         """Every setting of a run of that method."""
-        own = (field.name for field in dataclasses.fields(cls) if field.name != "model")
+        own = (field.name for field in dataclasses.fields(cls) if field.name not in _NOT_GIVEN)
         return list(dict.fromkeys([*own, *saving.default_settings(model_class)]))
 
     @classmethod
@@ -61,7 +66,7 @@ class TrainingSettings:
         # Only the user's own options of pairing are refused where the data has no use for them.
         pairing = samplers.resolved(source, samplers.usable(source, chosen) | given)
         chosen |= given | pairing | {"data": source.name, "image_size": source.image_size}
-        chosen |= {"method": method, "preset": preset}
+        chosen |= {"method": method, "preset": preset, "excerpt": vars(source.excerpt)}
         own = {field.name for field in dataclasses.fields(cls)}
         defaults = saving.default_settings(model_class)
         model = {name: chosen.get(name, defaults[name]) for name in defaults if name not in own}
@@ -87,8 +92,8 @@ class TrainingSettings:
     def flat(self) -> dict[str, Any]:
         """All settings in one dict, as `config.json` holds them."""
         settings = dataclasses.asdict(self)
-        model = settings.pop("model")
-        return settings | model
+        nested = settings.pop("excerpt") | settings.pop("model")
+        return settings | nested
 
     def batches(self, source: Source) -> streams.PairBatches:
         return streams.batches(
@@ -109,6 +114,7 @@ class TrainingSettings:
         taken = {name: settings[name] for name in saving.default_settings(model_class)}
         with networks.made_with(self.precision if in_precision else "float32"):
             model = model_class(**taken, preprocessing=source.preprocessing)
+        model.is_continued = self.init_from is not None
         if model.needs_changed_index and source.pairing != "factors":
             raise UsageError(
                 f"{self.method} must be told which factor changed, and {source.name} doesn't say. "

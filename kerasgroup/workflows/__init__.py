@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from kerasgroup.workflows.inspecting import inspect as inspect
     from kerasgroup.workflows.preparing import prepare as prepare
     from kerasgroup.workflows.reporting import report as report
+    from kerasgroup.workflows.signalling import signals as signals
     from kerasgroup.workflows.sweeping import sweep as sweep
     from kerasgroup.workflows.training import train as train
 
@@ -28,6 +29,7 @@ _MODULES = {
     "load_model": "runs.loading",
     "prepare": "workflows.preparing",
     "report": "workflows.reporting",
+    "signals": "workflows.signalling",
     "sweep": "workflows.sweeping",
     "train": "workflows.training",
 }

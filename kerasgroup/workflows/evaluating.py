@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from kerasgroup.datasets.loading import DataLike
 from kerasgroup.errors import UsageError
 from kerasgroup.evaluation import (
     Settings,
@@ -24,7 +25,8 @@ def evaluate(
     *,
     saved_model: PathLike | None = None,
     codes: PathLike | None = None,
-    data: Any = None,
+    data: DataLike = None,
+    labels: PathLike | None = None,
     metrics: str | Sequence[str] | None = None,
     out: PathLike | None = None,
     show: Callable[[str], None] = lambda line: None,
@@ -34,6 +36,8 @@ def evaluate(
 
     Args:
         run: a run folder, or several, which `udr` needs.
+        labels: a CSV file, as for `signals`. The default metric is then `readout`, and any other
+            takes the labels for its factors.
         out: the JSON file to add to; by default the run's `scores.json`, if `data` is its own.
         show: called with each line of the table.
         given: fields of `evaluation.Settings`.
@@ -42,10 +46,17 @@ def evaluate(
         The scores by metric; for several runs, a list of those.
     """
     settings = Settings.create(**given)
-    known = [*catalogue.METRICS, *targets.RUN_METRICS]
+    known = [*catalogue.METRICS, *targets.RUN_METRICS, "readout"]
+    metrics = "readout" if labels is not None and metrics is None else metrics
     wanted = None if metrics is None else catalogue.read_names(metrics, known)
     runs = [run] if isinstance(run, str | os.PathLike) else list(run or [])
     _check_combination(runs, saved_model, codes, data, wanted or [], out)
+    if labels is None and "readout" in (wanted or []):
+        raise UsageError("readout needs --labels.")
+    if codes is not None and labels is not None:
+        raise UsageError(
+            "--labels needs the frames' names and times, so give --run or --saved_model."
+        )
     if codes is not None:
         scored = [targets.from_codes(codes)]
     elif saved_model is not None:
@@ -54,6 +65,10 @@ def evaluate(
         scored = [targets.from_run(Run(path), data) for path in runs]
     if out is not None:
         scored[0].scores_file = Path(out).expanduser()
+    for target in scored if labels is not None else ():
+        from kerasgroup.evaluation import labelled  # Arrow is slow to import.
+
+        labelled.add(target, Path(labels or "").expanduser())
     if "udr" in (wanted or []):
         model_agreement.add_udr(scored, settings)
     results = []
@@ -77,7 +92,7 @@ def _conclude(run: Run, target: targets.Target, show: Callable[[str], None]) -> 
 
 
 def _check_combination(
-    runs: list[Any], saved_model: Any, codes: Any, data: Any, wanted: list[str], out: Any
+    runs: list[Any], saved_model: Any, codes: Any, data: DataLike, wanted: list[str], out: Any
 ) -> None:
     if [bool(runs), saved_model is not None, codes is not None].count(True) != 1:
         raise UsageError("Give exactly one of --run, --saved_model and --codes.")

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from kerasgroup import datasets
-from kerasgroup.datasets import description, loading
+from kerasgroup.datasets import description, excerpt, loading
+from kerasgroup.datasets.loading import DataLike
 from kerasgroup.datasets.pairing import samplers
 from kerasgroup.errors import UsageError, check_choice
 from kerasgroup.preprocessing.pixels import SizeLike
@@ -32,7 +33,7 @@ def _check_drawing(out: Path, source: datasets.Source) -> None:
 
 
 def inspect(
-    data: Any,
+    data: DataLike,
     out: files.PathLike | None = None,
     *,
     image_size: SizeLike | None = None,
@@ -41,9 +42,10 @@ def inspect(
     """Lines that say what was read. Sample pairs are drawn to `out`, a PNG, SVG or PDF file.
 
     Args:
-        pairing: `k`, `sampler`, `gap` or `seed`, as for `train`.
+        pairing: `k`, `sampler`, `gap` or `seed`, as for `train`; and `crop` and the other options
+            of `datasets.load`.
     """
-    source = datasets.load(data, image_size=image_size)
+    source = datasets.load(data, image_size=image_size, **excerpt.taken_from(pairing))
     try:
         pairing |= samplers.resolved(source, pairing)
         sampler = datasets.batches(source, batch_size=_SHOWN_PAIRS, **pairing).sampler

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kerasgroup import evaluation, methods
+from kerasgroup.datasets import excerpt
 from kerasgroup.errors import UsageError, check_integer
 from kerasgroup.preprocessing import pixels
 from kerasgroup.preprocessing.pixels import SizeLike
@@ -40,10 +41,13 @@ def sweep(
         workers: local processes; by default one a GPU, or else one a core.
         together: how many seeds share a compiled step; by default 5 on a GPU, and else 1.
         on_failure: called with a line for each run that fails; the others go on.
-        given: `data`, `methods`, `k`, `seeds`, `steps`, `preset`, and settings of training or
-            of evaluation. Several values of a training setting are each run.
+        given: `data`, `methods`, `k`, `seeds`, `steps`, `preset`, options of `datasets.load`,
+            and settings of training or of evaluation. Several values of a training setting are
+            each run.
     """
     folder = Path(os.path.abspath(os.path.expanduser(out)))
+    size = image_size and pixels.read_size(image_size)
+    reading = (("image_size", size), *excerpt.taken_from(given).items())
     flags = plans.with_study(study, given)
     flags["methods"] = list(map(methods.name_of, plans.several(flags["methods"])))
     for method in flags["methods"]:
@@ -56,13 +60,12 @@ def sweep(
     if scheduler and workers:
         raise UsageError("--workers counts local processes; a Dask cluster brings its own.")
     plans.shard([], shard)
-    size = image_size and pixels.read_size(image_size)
     shared = Sweep(
         folder,
         environment.select_backend(backend),
         coordinator.metric_names(metrics, rule),
         scoring,
-        size,
+        reading,
     )
     planned = plans.shard(coordinator.plan(shared, flags, opens_benchmarks=not dry_run), shard)
     left = coordinator.unfinished(shared, planned)

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from kerasgroup import datasets, methods
-from kerasgroup.datasets import description
+from kerasgroup.datasets import description, excerpt
+from kerasgroup.datasets.loading import DataLike
 from kerasgroup.datasets.pairing import samplers
 from kerasgroup.errors import SETTING_CHECKS, check_settings
 from kerasgroup.evaluation import run_check
@@ -20,11 +21,12 @@ if TYPE_CHECKING:
 
 
 def train(
-    data: Any,
+    data: DataLike,
     out: files.PathLike,
     *,
     method: str | type | None = None,
     preset: str | None = None,
+    init_from: files.PathLike | None = None,
     backend: str | None = None,
     devices: int | None = None,
     image_size: SizeLike | None = None,
@@ -38,10 +40,12 @@ def train(
         data: anything that `datasets.load` takes.
         method: by default that of the run in `out`; for a new run, "sparse_motion" on a
             sequence and "ada_gvae" on other data.
+        init_from: a finished run, whose weights, settings and latents this one starts from.
         devices: how many GPUs, by default all; without any, how many logical CPU devices.
         show: called with each line of the verdict, for a run on a sequence.
         owns_process: allows tuning TensorFlow's threads, which cannot be undone.
-        given: any setting of the training or of the method, such as `steps`, `k` or `beta`.
+        given: any setting of the training or of the method, such as `steps`, `k` or `beta`;
+            and `crop` or another option of `datasets.load`.
     """
     method = None if method is None else methods.name_of(method)
     # A mistake should not wait for seconds of imports, or for a download.
@@ -49,15 +53,22 @@ def train(
     early = given | ({} if devices is None else {"devices": devices})
     check_settings(**{name: early[name] for name in early.keys() & SETTING_CHECKS.keys()})
     run = Run(out)
-    source = datasets.load(data, image_size=image_size)
-    samplers.checked(source, given)
-    method = method or _default_method(run, source, preset, given)
+    start = None
+    if init_from is None:
+        source = datasets.load(data, image_size=image_size, **excerpt.taken_from(given))
+        samplers.checked(source, given)
+        method = method or _default_method(run, source, preset, given)
     backend = environment.select_backend(backend)
     from kerasgroup.backend import active
+    from kerasgroup.training import continuing
     from kerasgroup.training.session import Session, Trainer
 
     trainer = Trainer(active.devices(devices))
-    session = Session(run, source, method, preset, given, owns_process)
+    if init_from is not None:
+        named = {"method": method, "preset": preset, "image_size": image_size}
+        start = continuing.start(run, init_from, data, given | named)
+        *_, source, method, preset, given = start
+    session = Session(run, source, str(method), preset, given, owns_process, start)
 
     def announce() -> None:
         if session.step == session.settings.steps:
