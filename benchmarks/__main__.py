@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, large_files, long_runs, networks, tricks
+from benchmarks import commands, large_files, long_runs, networks, signals, tricks
 from benchmarks.harness import Bench
 
 USUAL = {
@@ -17,6 +17,10 @@ USUAL = {
 }
 ON_REQUEST = {
     "large_files": large_files.published_sizes,
+    "tables": signals.long_tables,
+    "hour": signals.an_hour,
+    "walkers": signals.walkers,
+    "labels": signals.kitti_labels,
     "tricks": tricks.with_and_without,
     "walks": long_runs.random_walks,
     "paper_runs": long_runs.paper_runs,
@@ -29,9 +33,12 @@ parser.add_argument(
 parser.add_argument("--peer_python", default=sys.executable, help="a Python with disent")
 parser.add_argument("--rounds", type=int, default=3, help="turns of each contender in `step`")
 parser.add_argument("--steps", type=int, default=50, help="timed steps; use 2000 on a GPU")
+parser.add_argument("--recordings", type=Path, help="for `walkers` and `labels`: real recordings")
 options = parser.parse_args()
 if unknown := set(options.parts) - set(USUAL | ON_REQUEST):
     parser.error(f"unknown part {unknown.pop()}")
+if {"walkers", "labels"} & set(options.parts) and not options.recordings:
+    parser.error("walkers and labels need --recordings")
 for part in options.parts or USUAL:
     with tempfile.TemporaryDirectory() as folder:
         (USUAL | ON_REQUEST)[part](Bench(Path(folder), options))

@@ -1,13 +1,15 @@
+import csv
 import os
 import runpy
 import shutil
 import sys
+import types
 
 import hypothesis
 import numpy as np
 import pytest
 import threadpoolctl
-from support import TESTS, small_grid
+from support import MARKUP, TESTS, everything, small_grid, write_video
 
 from kerasgroup.runners import main
 
@@ -25,15 +27,23 @@ hypothesis.settings.register_profile(
     "quick", max_examples=25, deadline=None, derandomize=True, database=None
 )
 hypothesis.settings.load_profile("quick")
+SHARED = {
+    "stored",
+    "swept",
+    "undisturbed",
+    "thermal_run",
+    "runs",
+    "filmed",
+    "cropped_run",
+    "earlier",
+}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests that share a module's trained runs go to one process, so those are made once."""
     for item in items:
-        for name in {"stored", "swept", "undisturbed", "thermal_run", "runs"} & set(
-            item.fixturenames
-        ):
+        for name in SHARED & set(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(name))
 
 
@@ -95,3 +105,64 @@ def undrawn(monkeypatch):
     from kerasgroup.report import run_figures
 
     monkeypatch.setattr(run_figures, "write_with_page", lambda *_: None)
+
+
+@pytest.fixture(scope="session")
+def filmed(tmp_path_factory):
+    """A short run on a video, and its signals with three labels: a number, a class, and noise."""
+    from kerasgroup import datasets, workflows
+
+    folder = tmp_path_factory.mktemp("filmed")
+    glide = datasets.Glide(400)
+    x = 100 * glide.factors(np.arange(400))[:, 0]
+    made = types.SimpleNamespace(x=x, title=f"={MARKUP}", said=[], out=folder / "signals")
+    made.video = write_video(folder / "clip.mp4", everything(glide).repeat(2, axis=2))
+    made.run = workflows.train(made.video, folder / "run", steps=20, batch_size=16)
+    dice = np.random.default_rng(0).integers(6, size=400)
+    rows = [(i / 30, x[i], "right" if x[i] > 50 else "left", dice[i]) for i in range(0, 400, 8)]
+    made.labels = folder / "labels.csv"
+    with made.labels.open("w", newline="") as stream:
+        csv.writer(stream).writerows([("seconds", made.title, "side", "dice"), *rows])
+    workflows.signals(made.run, made.out, labels=made.labels, show=made.said.append)
+    return made
+
+
+# Texts that stick out of the window or their own box, or that break a number over two lines.
+_CUT_OFF = """() => [...document.querySelectorAll("body *")].filter((each) => {
+    const box = each.getBoundingClientRect();
+    if (each.closest(".traversal div") || !box.width) return false;
+    if (each.matches("td")) {
+        for (const number of each.textContent.matchAll(/[0-9]+[.][0-9]+/g)) {
+            const range = new Range();
+            range.setStart(each.firstChild, number.index);
+            range.setEnd(each.firstChild, number.index + number[0].length);
+            if (range.getClientRects().length > 1 && !each.textContent.includes("/")) return true;
+        }
+    }
+    return box.right > innerWidth || (each.clientWidth && each.scrollWidth > each.clientWidth + 1);
+}).map((each) => each.outerHTML.slice(0, 80))"""
+
+
+@pytest.fixture(params=[1366, 390])
+def browse(request):
+    """Opens a page in Chromium. It must load nothing, log nothing, and have nothing cut off."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+    seen = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+
+        def open_page(path, **options):
+            tab = browser.new_page(viewport={"width": request.param, "height": 800}, **options)
+            for event in ("console", "pageerror", "dialog"):
+                tab.on(event, lambda happened: seen.append(str(happened)))
+            tab.on("request", lambda sent: sent.url == path.as_uri() or seen.append(sent.url))
+            tab.goto(path.as_uri())
+            assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+            assert tab.evaluate(_CUT_OFF) == []
+            return tab
+
+        yield open_page
+    assert seen == []

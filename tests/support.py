@@ -14,6 +14,7 @@ from kerasgroup.datasets.synthetic import glide
 TESTS = Path(__file__).parent
 INPUTS = TESTS / "fixtures" / "inputs"
 SPOT = np.load(INPUTS / "spot.npy")
+MARKUP = "</script><img src=x onerror=alert(1)>$_{$"
 # Genuine data that may not be redistributed. Tests that need it skip where it is absent.
 REAL_DATA = Path(os.environ.get("KERASGROUP_TEST_DATA", TESTS.parent.parent / "shared" / "data"))
 

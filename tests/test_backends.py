@@ -1,6 +1,7 @@
 """Keras runs one backend a process, so these tests start others."""
 
 import numpy as np
+import onnxruntime
 import pytest
 from support import TESTS, python, small_grid, without
 
@@ -52,6 +53,20 @@ np.savez("codes.npz", own=encode("whole"), foreign=encode({str(finished_run.path
     np.testing.assert_allclose(served, codes["own"], atol=1e-4)
     graph = (tmp_path / "whole" / "saved_model" / "1" / "saved_model.pb").read_bytes()
     assert b"XlaCallModule" not in graph and b"PyFunc" not in graph
+    if backend == "torch":
+        python(
+            "-m",
+            "kerasgroup",
+            "export",
+            "--run=whole",
+            "--format=onnx",
+            backend=backend,
+            cwd=tmp_path,
+        )
+    else:
+        workflows.export(tmp_path / "whole", format="onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "whole" / "model.onnx")
+    np.testing.assert_allclose(session.run(None, {"images": IMAGES})[0], codes["own"], atol=1e-4)
 
 
 def test_importing_help_and_array_scores_need_no_framework(tmp_path):

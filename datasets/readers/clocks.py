@@ -1,7 +1,9 @@
 """The columns of a table that tell the time: dates, times of day, and counts of some unit."""
 
 import calendar
+import itertools
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +39,8 @@ _WORDS = (
 )
 # Seconds since 1970 that fall between 1995 and 2100.
 _OUR_ERA = (8e8, 4.1e9)
+# Spreadsheets count days from the end of 1899.
+_SERIAL_OF_1970 = 25_569
 
 
 class Clock(NamedTuple):
@@ -45,6 +49,8 @@ class Clock(NamedTuple):
     titles: list[str]
     seconds: np.ndarray
     is_dated: bool
+    notes: Sequence[str] = ()
+    is_time_of_day: bool = False
 
 
 def is_moment(cell: str) -> bool:
@@ -62,8 +68,13 @@ def unit_of(title: str) -> float | None:
 
 
 def of_numbers(title: str, values: np.ndarray) -> Clock:
-    """Counts as large as those since 1970 show their unit themselves."""
+    """Dates as numbers show their unit by their size: 45361, 20240310, or a count since 1970."""
     usual = np.nanmedian(values)
+    if "date" in fold(title) and _OUR_ERA[0] < _DAY * (usual - _SERIAL_OF_1970) < _OUR_ERA[1]:
+        return Clock([title], np.round(_DAY * (values - _SERIAL_OF_1970), 3), True)
+    if "date" in fold(title) and 1900_00_00 < usual < 2100_00_00:
+        days = days_since_1970(values // 10_000, values // 100 % 100, values % 100)
+        return Clock([title], _DAY * days, True)
     for unit in (1, 1e-3, 1e-6, 1e-9):
         if _OUR_ERA[0] < usual * unit < _OUR_ERA[1] and unit_of(title) in (None, 1, unit):
             return Clock([title], values * unit, True)
@@ -104,11 +115,13 @@ def _time_of_day(parts: pa.StructArray) -> np.ndarray:
 def _irregularity(seconds: np.ndarray) -> int:
     steps = np.diff(seconds[np.isfinite(seconds)])
     steps = steps[steps != 0]
-    return int(np.sum((steps < 0) | (steps > 20 * _DAY)))
+    shares = steps / np.median(steps) if len(steps) else steps
+    # A change of month or year in the wrong place makes a step far longer than any weekend.
+    return int(np.sum((shares < 0) | ((shares > 5) & (np.abs(steps) > 20 * _DAY))))
 
 
-def _dated(table: LongTable, title: str, parts: pa.StructArray, time: np.ndarray) -> np.ndarray:
-    """Seconds since 1970, by whichever order of day and month all rows bear out."""
+def _dated(table: LongTable, title: str, parts: pa.StructArray, time: np.ndarray) -> Clock:
+    """By whichever order of day and month all rows bear out."""
     a, b, c = (_number(parts, name) for name in "abc")
     is_month_named = any(map(str.isalpha, pc.struct_field(parts, "a").drop_null()[:9].tolist()))
     is_named = any(map(str.isalpha, pc.struct_field(parts, "b").drop_null()[:9].tolist()))
@@ -123,13 +136,12 @@ def _dated(table: LongTable, title: str, parts: pa.StructArray, time: np.ndarray
         ((line, cell),) = table.listed(title, min(faults, key=len)[:1])
         raise UsageError(f"line {line} has {cell!r} for {title}, which is no date.")
     best, *others = sorted(valid, key=_irregularity)
-    for other in others:
-        if _irregularity(other) == _irregularity(best) and np.nanstd(other - best) > 1:
-            raise UsageError(
-                f"the dates of {title} could have the day or the month first. Write them as "
-                "2024-12-31."
-            )
-    return best
+    as_likely = [each for each in others if _irregularity(each) == _irregularity(best)]
+    doubt = f"dates of {title} could have the day or the month first"
+    if any(np.nanstd(other - best) > 1 for other in as_likely):
+        raise UsageError(f"the {doubt}. Write them as 2024-12-31.")
+    is_guessed = any(np.nanmax(np.abs(other - best)) for other in as_likely)
+    return Clock([title], best, True, [f"The {doubt}, and are named day first."] * is_guessed)
 
 
 def _parts(table: LongTable, title: str, follows_a_date: bool) -> pa.StructArray:
@@ -165,8 +177,22 @@ def of_moments(table: LongTable) -> Clock | None:
     times = (_time_of_day(parts[title]) for title in (*dated[:1], *titles))
     time = next((each for each in times if np.isfinite(each).any()), np.zeros(len(table.lines)))
     if dated:
-        return Clock(titles, _dated(table, dated[0], parts[dated[0]], time), True)
+        return _dated(table, dated[0], parts[dated[0]], time)._replace(titles=titles)
     is_known = np.isfinite(time)
     # Past midnight.
     time[is_known] += _DAY * np.cumsum(np.diff(time[is_known], prepend=0) < -_DAY / 2)
-    return Clock(titles, time, False)
+    return Clock(titles, time, False, is_time_of_day=True)
+
+
+def joined(found: Sequence[Clock]) -> Clock | None:
+    """A day with its time of day; or else the finest of them."""
+    days = [each for each in found if each.is_dated and not np.any(each.seconds % _DAY > 0)]
+    for day, other in itertools.product(days, found):
+        # A spreadsheet's time of day is a fraction.
+        is_fraction = np.nanmax(other.seconds) < 1 and np.nanmin(other.seconds) >= 0
+        if other.is_time_of_day or is_fraction:
+            time = (
+                other.seconds % _DAY if other.is_time_of_day else np.round(_DAY * other.seconds, 3)
+            )
+            return day._replace(titles=day.titles + other.titles, seconds=day.seconds + time)
+    return max(found, key=lambda each: np.count_nonzero(np.diff(each.seconds) > 0), default=None)

@@ -23,7 +23,9 @@ _INDEX = re.compile(
 )
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 # Titles that say nothing else. Others, as T, may be a channel's.
-_SURELY_TIME = re.compile(r"time|timestamp|time[ _]?[(\[]?m?s[)\]]?|seconds")
+_SURELY_TIME = re.compile(r"date|time|timestamp|time[ _]?[(\[]?m?s[)\]]?|seconds")
+_TIME = "the time"
+_COUNT = "a count of rows"
 _IN_ORDER = 0.9
 _LEAST_ROWS_TO_JUDGE = 20
 
@@ -92,44 +94,47 @@ def _counts_evenly(values: np.ndarray, steps: np.ndarray) -> bool:
     )
 
 
-def find(table: LongTable, written: Clock | None, numbers: Mapping[str, np.ndarray]) -> Roles:
-    """`written` is the table's dates and times of day, and `numbers` its columns of numbers."""
+def _guess(title: str, values: np.ndarray, steps: np.ndarray, is_first: bool) -> str | None:
+    """What a column of numbers is, if it is no channel."""
+    is_ordered = bool(_direction(steps))
+    is_strict = is_ordered and np.mean(steps != 0) >= _IN_ORDER
+    is_named = clocks.unit_of(title) is not None and (is_strict if len(title) < 3 else is_ordered)
+    if is_named or _SURELY_TIME.fullmatch(fold(title)):
+        return _TIME
+    if is_first and len(values) >= _LEAST_ROWS_TO_JUDGE and is_strict and (steps > 0).all():
+        return _TIME if np.any(values % 1 > 0) else _COUNT
+    is_index = is_ordered and _INDEX.fullmatch(fold(title))
+    return _COUNT if is_index or _counts_evenly(values, steps) else None
+
+
+def find(
+    table: LongTable, written: Clock | None, numbers: Mapping[str, np.ndarray], named: Sequence[str]
+) -> Roles:
+    """
+    Args:
+        written: the table's dates and times of day.
+        numbers: its columns of numbers.
+        named: titles that are asked for as channels, and so are not guessed to be anything else.
+    """
     trials, trial = _trials(table)
     is_interleaved = np.mean(np.diff(trial, prepend=0) != 0) > 0.5
     order = np.argsort(trial, kind="stable") if is_interleaved else np.arange(len(trial))
     found = list(filter(None, [written, _of_calendar(numbers)]))
     others = dict.fromkeys(trials, "the trial")
-    others |= {title: "the time" for clock in found for title in clock.titles}
-    counters = []
+    others |= {title: _TIME for clock in found for title in clock.titles}
+    counter = None
     for title, values in numbers.items():
-        if title in others:
+        is_asked_for = fold(title) in map(fold, named) and not _SURELY_TIME.fullmatch(fold(title))
+        if title in others or is_asked_for:
             continue
         steps = _steps(values[order], trial[order])
-        is_ordered = bool(_direction(steps))
-        is_strict = is_ordered and np.mean(steps != 0) >= _IN_ORDER
-        is_first = title == next(iter(table.cells)) and len(values) >= _LEAST_ROWS_TO_JUDGE
-        is_whole = not np.any(values % 1 > 0)
-        is_named = clocks.unit_of(title) is not None and (
-            is_strict if len(title) < 3 else is_ordered
-        )
-        is_unnamed = is_first and is_strict and (steps > 0).all()
-        if is_named or _SURELY_TIME.fullmatch(fold(title)) or (is_unnamed and not is_whole):
+        if role := _guess(title, values, steps, title == next(iter(table.cells))):
+            others[title] = role
+        if role == _TIME:
             found.append(clocks.of_numbers(title, values))
-            others[title] = "the time"
-        elif (
-            is_unnamed
-            or (is_ordered and _INDEX.fullmatch(fold(title)))
-            or _counts_evenly(values, steps)
-        ):
-            counters.append(values)
-            others[title] = "a count of rows"
-    # The finest, as where a date stands beside the seconds.
-    clock = (
-        max(found, key=lambda each: np.count_nonzero(np.diff(each.seconds) > 0), default=None)
-        if found[1:]
-        else next(iter(found), None)
-    )
-    counter = next(iter(counters), None)
+        elif role == _COUNT and counter is None:
+            counter = values
+    clock = clocks.joined(found)
     if (times := clock.seconds if clock else counter) is not None:
         steps = _steps(times[order], trial[order])
         if clock and np.count_nonzero(steps) > _LEAST_ROWS_TO_JUDGE and not _direction(steps):
@@ -143,10 +148,7 @@ def find(table: LongTable, written: Clock | None, numbers: Mapping[str, np.ndarr
 
 
 def chosen(wanted: Sequence[str], usable: Sequence[str], others: Mapping[str, str]) -> list[str]:
-    """The channels with those titles or patterns, in any letter case, in the order asked for.
-
-    A column that was only guessed to count the rows is a channel if it is named.
-    """
+    """The channels with those titles or patterns, in any letter case, in the order asked for."""
     titles: list[str] = []
     for name in wanted:
         every = [*usable, *others]
@@ -155,7 +157,7 @@ def chosen(wanted: Sequence[str], usable: Sequence[str], others: Mapping[str, st
         if not matches:
             listed = ", ".join(usable[:30]) + ", ..." * bool(usable[30:])
             raise UsageError(f"no column is called {name!r}. Its channels are: {listed}.")
-        if others.get(matches[0], "a count of rows") != "a count of rows":
+        if matches[0] in others:
             raise UsageError(f"{matches[0]} holds {others[matches[0]]}, and can't be a channel.")
         titles += matches
     return list(dict.fromkeys(titles))

@@ -95,7 +95,7 @@ def read(path: Path) -> LongTable:
     if not (rows := long_tables.rows_of(lines, separator)):
         raise UsageError("it is empty.")
     header, data = _header_and_data(rows)
-    width = max((len(row.cells) for row in data[:_SCORED_LINES]), default=0)
+    width = long_tables.usual_width(data)
     if header and header[0].startswith("#") and (header[0] != "#" or len(header) > width):
         # As NumPy writes it.
         header = header[1:] if header[0] == "#" else [header[0][1:].strip(), *header[1:]]

@@ -1,8 +1,8 @@
 """CSV files of up to millions of rows, as Arrow columns. No line goes missing."""
 
-import collections
 import functools
 import re
+import statistics
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -38,6 +38,10 @@ def rows_of(lines: Sequence[str], separator: str) -> list[Row]:
     stripped = (line.strip(" ") for line in lines)
     rows = (Row(i, csv_rows.cells_of(line, separator)) for i, line in enumerate(stripped, 1))
     return [row for row in rows if any(cell.strip(_PADDING) for cell in row.cells)]
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    return statistics.mode([len(row.cells) for row in rows] or [0])
 
 
 def _parsed(path: Path, separator: str, first_line: int, width: int) -> tuple[pa.Table, np.ndarray]:
@@ -101,8 +105,7 @@ class LongTable(NamedTuple):
         """
         if not rows:
             raise UsageError("it has no rows below its header.")
-        usual = collections.Counter(len(row.cells) for row in rows).most_common(1)[0][0]
-        if (width := max(usual, len(header))) > MAX_COLUMNS:
+        if (width := max(usual_width(rows), len(header))) > MAX_COLUMNS:
             raise UsageError(f"it is past the limit of {MAX_COLUMNS:,} columns.")
         table, lines = _parsed(path, separator, rows[0].line, width)
         trimmed = [pc.utf8_trim(each.combine_chunks(), _PADDING) for each in table.columns]

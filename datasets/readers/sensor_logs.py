@@ -69,7 +69,8 @@ def _read(path: Path, excerpt: Excerpt, earlier: Sequence[str]) -> _Log:
     written = clocks.of_moments(table)
     rest = [title for title in table.cells if not written or title not in written.titles]
     numbers = table.numbers(rest, excerpt.missing or ())
-    roles = log_columns.find(table, written, numbers)
+    named = () if _is_untitled(earlier) and earlier else earlier or excerpt.columns or ()
+    roles = log_columns.find(table, written, numbers, named)
     others = {title: "text or nothing" for title in rest if title not in numbers} | roles.others
     usable = [title for title in numbers if title not in others]
     titles = _titles(usable, others, excerpt, earlier)
@@ -102,7 +103,7 @@ def _read(path: Path, excerpt: Excerpt, earlier: Sequence[str]) -> _Log:
     seconds = roles.clock.seconds[rows] if roles.clock else np.full(len(rows), np.nan)
     date = float(np.nanmin(roles.clock.seconds)) if roles.clock and roles.clock.is_dated else None
     channels = {title: numbers[title][rows] for title in titles}
-    notes += _placeholder_notes(channels)
+    notes += [*(roles.clock.notes if roles.clock else ()), *_placeholder_notes(channels)]
     if earlier and not excerpt.columns and (unused := [t for t in usable if t not in titles]):
         notes.append(f"Not used: {', '.join(unused)}.")
     return _Log(channels, rows, seconds - (date or 0), date, trials, breaks, notes)

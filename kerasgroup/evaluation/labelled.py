@@ -22,7 +22,7 @@ _PCA_ROWS = 3000
 _THUMBNAIL_SIDE = 16
 
 
-def _principal_components(data: Representation, count: int) -> np.ndarray:
+def principal_components(data: Representation, count: int) -> np.ndarray:
     source = data.source
 
     def seen(observations: np.ndarray) -> np.ndarray:
@@ -42,7 +42,7 @@ def _readout(data: Representation, labels: dict[str, Label]) -> catalogue.Result
     """The mean held-out R², beside that of the same readout on as many principal components."""
     codes = data.codes(np.arange(len(data.source)))
     latents = list(recording.active_spreads(codes, None))
-    linear = _principal_components(data, max(1, len(latents)))
+    linear = principal_components(data, max(1, len(latents)))
     per_label: dict[str, dict[str, Any]] = {}
     for title, label in labels.items():
         own = naming.name(codes, latents, label)

@@ -11,10 +11,10 @@ def _cropped(image: tf.Tensor, model: Preprocessing, is_ready: tf.Tensor) -> tf.
     assert model.crop and model.frame_size
     size = tf.shape(image)
     is_suited = frames.suits_crop(size, model.frame_size) | is_ready
-    # ONNX has no assertions, but it names a reshape that fails.
+    # ONNX has no assertions, but it names the operation that fails.
     name = "frames_must_have_the_proportions_{1}x{0}".format(*model.frame_size)
-    zero = tf.reshape([0], tf.cast(is_suited, tf.int32)[None], name)[0]
-    edges = tf.stack(frames.crop_edges(size, model.crop, model.frame_size)) + zero
+    edges = tf.stack(frames.crop_edges(size, model.crop, model.frame_size))
+    edges = tf.gather(edges, tf.range(4) + 4 * tf.cast(~is_suited, tf.int32), name=name)
     top, bottom, left, right = tf.unstack(tf.where(is_ready, [0, size[0], 0, size[1]], edges))
     return image[top:bottom, left:right]
 

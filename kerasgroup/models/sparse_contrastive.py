@@ -144,7 +144,11 @@ class SparseContrastive(PairModel):
         own = ops.split(self.encode_parts(halves, training)["mean"], 2)
         first, second = (replicas.gather_batch(half) for half in own)
         progress = self.progress(self.steps, training)
-        info_nce, penalty = self._pair_terms(first, second, gate.code_weights(), progress, alike)
+        # Further pruning would take latents from those who use the earlier model's.
+        weights = (
+            ops.stop_gradient(gate.code_weights()) if self.is_continued else gate.code_weights()
+        )
+        info_nce, penalty = self._pair_terms(first, second, weights, progress, alike)
 
         if self.ignore_noise and self.ready().kind != "vector":
             drift = frame_noise.drift([batch["first"], batch["second"]], first, second)

@@ -48,8 +48,8 @@ def _places(source: Source) -> tuple[np.ndarray, float]:
 
 def _strip(title: str, values: np.ndarray, rows: np.ndarray, also: np.ndarray) -> dict[str, Any]:
     """`also` holds further values that must be in view."""
-    low = float(min(values.min(), also.min(initial=np.inf)))
-    high = float(max(values.max(), also.max(initial=-np.inf), low + 1e-9 * (1 + abs(low))))
+    low = float(min(values.min(), also.min()))
+    high = float(max(values.max(), also.max(), low + 1e-9 * (1 + abs(low))))
     curves = [values[rows]]
     if len(rows) < len(values):
         curves += [extreme.reduceat(values, rows) for extreme in (np.minimum, np.maximum)]

@@ -17,7 +17,7 @@ from kerasgroup.utils import files
 
 _OF_THE_WEIGHTS = ("method", "latent_dim", "architecture", "moments", "image_size", "crop")
 # Of the method's usual rate. At the full one, a latent may drift to another factor.
-_RATE_SHARE = 1 / 3
+_RATE_SHARE = 0.1
 
 
 class Start(NamedTuple):
