@@ -1,7 +1,7 @@
 """From a recording to signals: long tables, an hour of video, ONNX, events and labels."""
 
 import csv
-import shutil
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -103,7 +103,6 @@ def an_hour(bench: Bench) -> None:
             done.peak_gigabytes,
             (out / "signals.html").stat().st_size / 1e6,
         )
-    shutil.copy(out / "signals.html", "/tmp/s/hour.html")
     bench.command("export", run=run, format="onnx")
     session = onnxruntime.InferenceSession(run / "model.onnx")
     frames = _raw_frames(minute)[:640]
@@ -129,26 +128,35 @@ def walkers(bench: Bench) -> None:
     reference = _table(video.with_name("walkers_reference.csv"))
     present = ndimage.binary_closing([each["present"] == "1" for each in reference], np.ones(3))
     edges = (np.flatnonzero(np.diff(present)) + 1) / 10
-    titles = [
-        "Seed",
-        "Events",
-        "Worst entry, s",
-        "Worst exit, s",
-        "In the empty room",
-        "ONNX error",
-    ]
+    titles = ["Seed", "Entries: worst, s", "Exits: worst, s", "In the empty room", "Rows"]
+    titles += ["Rows in the empty room", "Their farthest, s", "ONNX error"]
+
+    def are_in_empty_room(spans: np.ndarray) -> np.ndarray:
+        return np.array([not present[a : b + 1].any() for a, b in np.rint(10 * spans).astype(int)])
+
     header(f"{len(edges) // 2} people on walkers", titles)
     for seed in range(_SEEDS):
         bench.command("train", data=video, out=(run := bench.fresh()), seed=seed)
         bench.command("signals", run=run, out=(out := bench.fresh()))
         spans = np.array([(e["start"], e["end"]) for e in _table(out / "events.csv")], float)
-        worst = [np.abs(spans[:, side, None] - edges[side::2]).min(axis=0).max() for side in (0, 1)]
-        empty = sum(not present[a : b + 1].any() for a, b in np.rint(10 * spans).astype(int))
+        page = (out / "signals.html").read_text()
+        shown = np.array(re.findall(r'data-row="(\d+)" data-end="(\d+)"', page), float) / 10
+        worst = [np.abs(shown[:, side, None] - edges[side::2]).min(axis=0).max() for side in (0, 1)]
+        stray = spans[are_in_empty_room(spans)]
+        farthest = np.abs(stray.reshape(-1, 1) - edges).min(axis=1).max(initial=0)
         session = onnxruntime.InferenceSession(kerasgroup.workflows.export(run, format="onnx"))
         served = [session.run(None, {"images": frame[None]})[0][0] for frame in _raw_frames(video)]
         codes = kerasgroup.workflows.encode(run)
         error = (np.abs(served - codes) / codes.std(axis=0).clip(min=1e-9)).max()
-        row(seed, len(spans), *worst, empty, float(error))
+        row(
+            seed,
+            *worst,
+            are_in_empty_room(shown).sum(),
+            len(spans),
+            len(stray),
+            farthest,
+            float(error),
+        )
 
 
 def kitti_labels(bench: Bench) -> None:

@@ -137,9 +137,10 @@ def load_to_fit(
     """Opens data as a model with that preprocessing read its own. The crop is the model's."""
     takes_images = model.kind != "vector"
     if is_pictures := holds_pictures(data):
-        size = (model.shape[0], model.shape[1]) if takes_images else pixels.DEFAULT_SIZE
+        if not takes_images:
+            raise UsageError(f"{data} holds pictures, and the model takes rows of numbers.")
         excerpt = dataclasses.replace(excerpt, crop=model.crop)
-        source: Source = _pictures(data, size, excerpt, model if takes_images else None)
+        source: Source = _pictures(data, (model.shape[0], model.shape[1]), excerpt, model)
     else:
         source = _open(data, excerpt, model)
     may_change = is_pictures or (resize_arrays and not is_name(data))

@@ -100,12 +100,12 @@ def _of_the_codes(found: Findings, settings: Mapping[str, Any]) -> Verdict:
     least = np.clip(1.5 * found.compared_pairs**-0.5, *_LEAST_SPARSITY)
     if model.sparsity is not None and model.sparsity < least:
         reason = "The latents change all at once, so each is likely to mix several factors."
-        step = "Record stretches in which one thing changes at a time, with the camera fixed."
+        step = "Record stretches in which one thing changes at a time, with any camera fixed."
         return Verdict("not sparse", reason, _better_training(found, settings, step))
     for name, words in {"pca": "PCA", "sfa": "linear slow features"}.items():
         if not _beats(model, found.measures[name], min(least, _CLEARLY_MORE)):
             reason = f"On new frames, the codes of {words} are about as good, or better."
-            step = f"Use {words}; or record with a fixed camera, closer to what moves."
+            step = f"Use {words}; or for a video, fix the camera and --crop to what moves."
             return Verdict("no better than linear", reason, _better_training(found, settings, step))
     reason = (
         f"On new frames, the {found.active_latents} active latents stay smooth, and do better "

@@ -14,6 +14,7 @@ _MOST_POINTS = 30_000
 _MOST_VALUES = 300_000
 _MOST_NAME_CHARACTERS = 1_500_000
 _MOST_MARKS = 300
+_NAMES_OF_A_LATENT = 2
 _TOP = 65_535
 # A longer wait, in usual steps, is drawn as this long.
 _LONGEST_STEP = 1000
@@ -64,7 +65,7 @@ def _strip(title: str, values: np.ndarray, rows: np.ndarray, also: np.ndarray) -
 
 
 def latent_title(signals: Signals, latent: int) -> str:
-    named = ", ".join(signals.titles_of(latent))
+    named = ", ".join(signals.titles_of(latent)[:_NAMES_OF_A_LATENT])
     return f"Latent {latent}" + (named and f" ({named})")
 
 

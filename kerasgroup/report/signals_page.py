@@ -77,7 +77,7 @@ def _summary(signals: Signals, run: Run) -> list[str]:
     counts = {"frame": len(source), "clip": source.clips[-1] + 1}
     counts |= {"active latent": len(signals.spreads), "event": len(signals.events.start)}
     listed = ", ".join(f"{count:,} {noun}{'s' * int(count != 1)}" for noun, count in counts.items())
-    lines = [f"{listed}. The latents are those of the run {run.path.resolve().name}."]
+    lines = [f"{listed}. The model is that of the run “{run.path.resolve().name}”."]
     if verdict := run.verdict():
         lines.append(f"Its verdict is “{verdict['verdict']}”. {verdict['reason']}")
     if max(len(signals.spreads), len(signals.namings)) > curves.MOST_OF_A_KIND:

@@ -86,9 +86,10 @@ def find(codes: np.ndarray, spreads: dict[int, float], clips: np.ndarray, window
 
 
 def _bursts(events: Events) -> np.ndarray:
-    """A number an event, shared by those with no pause between them."""
+    """A number an event, shared by those with only short pauses between them."""
     reach = np.maximum.accumulate(events.end)
-    return np.cumsum(events.start > np.append(0, reach[:-1]) + 1)
+    pause = np.median(events.end - events.start) / 2 if len(reach) else 0
+    return np.cumsum(events.start > np.append(0, reach[:-1]) + pause)
 
 
 def largest(events: Events, count: int) -> list[Moment]:

@@ -50,9 +50,10 @@ class Signals(NamedTuple):
         return cls(source, codes, spreads, found, namings)
 
     def titles_of(self, latent: int) -> list[str]:
-        """The labels whose best latent it is."""
-        named = (title for title, each in self.namings.items() if each.values is not None)
-        return [title for title in named if self.namings[title].scores["latent"] == latent]
+        """The labels whose best latent it is, the closest to it first."""
+        scores = {title: each.scores for title, each in self.namings.items()}
+        own = [t for t in scores if scores[t]["is_predictable"] and scores[t]["latent"] == latent]
+        return sorted(own, key=lambda title: -abs(scores[title].get("correlation", 0)))
 
     def _rows(self, rows: np.ndarray) -> Iterator[tuple[object, ...]]:
         assert self.source.clips is not None
