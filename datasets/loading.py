@@ -143,12 +143,22 @@ def load_to_fit(
         source: Source = _pictures(data, (model.shape[0], model.shape[1]), excerpt, model)
     else:
         source = _open(data, excerpt, model)
+        _check_same_excerpt(source, model)
     may_change = is_pictures or (resize_arrays and not is_name(data))
     if takes_images and may_change and isinstance(source, ArraySource):
         source = arrays.fit_to(source, model)
     if model.value_range:
         _check_within_range(source, model)
     return source
+
+
+def _check_same_excerpt(source: Source, model: Preprocessing) -> None:
+    """A source that its user opened may have the model's shape, and yet show something else."""
+    own = source.preprocessing
+    if own.frame_size and own.crop != model.crop:
+        raise UsageError(f"The model's crop is {model.crop}, and that of {source.name} {own.crop}.")
+    if own.columns and model.columns and own.columns != model.columns:
+        raise UsageError(f"The model takes the columns {', '.join(model.columns)}, in that order.")
 
 
 def _check_within_range(source: Source, model: Preprocessing) -> None:

@@ -7,9 +7,11 @@ import pytest
 import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from support import everything, served, served_files, write_images, write_video
 
 from kerasgroup import datasets, workflows
+from kerasgroup.datasets.readers import previews
 from kerasgroup.errors import UsageError
 
 CROP = (8, 4, 48, 32)
@@ -127,6 +129,8 @@ def test_every_way_in_applies_the_crop(cropped_run, video, tmp_path):
     np.testing.assert_allclose(served_files(cropped_run, *files), expected, atol=1e-5)
     np.testing.assert_allclose(workflows.encode(cropped_run, files[0].parent), expected, atol=1e-5)
     np.testing.assert_allclose(model.encode(tf.constant(frames / 255)), expected, atol=1e-5)
+    with pytest.raises(UsageError, match="The model's crop is"):
+        workflows.encode(cropped_run, datasets.load(video, image_size=16))
     with pytest.raises(UsageError, match="Expected a batch"):
         model.encode(frames[0])
 
@@ -166,3 +170,19 @@ def test_new_footage_is_read_as_the_earlier_was(cropped_run, video, tmp_path):
         [16, 16],
     )
     assert len(workflows.encode(later)) == len(everything(datasets.load(video, end=5, fps=15)))
+
+
+@pytest.mark.parametrize("kind", ["video", "folder", "animation"])
+def test_previews_show_the_crop_of_the_very_frames(kind, video, tmp_path):
+    frames = decoded(video)
+    data, options = video, {"start": 1.1, "fps": 10}
+    if kind != "video":
+        data, options = write_images(tmp_path / "frames", frames), {}
+    if kind == "animation":
+        first, *others = map(Image.fromarray, frames)
+        first.save(data := tmp_path / "a.png", save_all=True, append_images=others)
+    source = datasets.load(data, crop=CROP, image_size=8, **options)
+    rows = np.array([0, 5, 6, 30])
+    numbers = source.origins.frame[rows] if kind == "video" else rows
+    found = list(previews.of(source, rows, source.preprocessing, 99))
+    np.testing.assert_array_equal(found, frames[numbers, 4:36, 8:56])

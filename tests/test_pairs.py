@@ -67,3 +67,7 @@ def test_tf_data_streams_the_same_batches():
 def test_k_must_leave_a_factor_shared(k):
     with pytest.raises(UsageError, match="from 1 to 2"):
         datasets.batches(small_source(), k=k)
+
+
+def test_a_stream_runs_without_the_tuner_that_would_stall_its_freeing():
+    assert datasets.pairs(small_source()).options().autotune.enabled is False

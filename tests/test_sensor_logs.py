@@ -225,6 +225,8 @@ def test_columns_are_picked_and_a_model_finds_its_own_again(load, tmp_path):
     other = write(tmp_path / "other.csv", [row[::-1] for row in clean()])
     found = loading.load_to_fit(other, source.preprocessing)
     np.testing.assert_array_equal(everything(found), np.float32(VALUES[:, 1:]))
+    with pytest.raises(UsageError, match="acc_x, acc_y, in that order"):
+        loading.load_to_fit(datasets.load(other, columns="acc*"), source.preprocessing)
 
 
 def changed(line, *cells):

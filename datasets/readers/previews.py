@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kerasgroup.datasets.excerpt import Excerpt
 from kerasgroup.datasets.readers import decoding
 from kerasgroup.datasets.readers.framing import Frame, Framing
 from kerasgroup.datasets.sources import Source
@@ -22,7 +21,8 @@ def _frames(source: Source, rows: np.ndarray, framing: Framing) -> Iterator[Fram
         path = origins.root / origins.files[index]
         numbers = set(origins.frame[own].tolist())
         if decoding.is_video(path):
-            stretch = Excerpt(start=float(origins.seconds[own[0]]))
+            # From the same start, a damaged file's frames get the same numbers again.
+            stretch = source.excerpt.only(["start"])
             frames = decoding.video_frames(path, framing, lambda _: None, stretch, numbers)
         else:
             frames = decoding.image_frames(path, framing, lambda _: None)

@@ -101,10 +101,11 @@ def _stretched(image: Any, size: Size, inner: Any, xp: ModuleType) -> Any:
     channels = image.shape[2] or xp.size(image[0, 0])
     exact = xp.float32 if image.dtype == xp.uint8 else xp.float64
     rows = _sum_areas(xp.reshape(image, (height, -1)), size[0], inner[0], exact, xp)
-    columns = xp.transpose(xp.reshape(rows, (size[0], -1, channels)), (1, 0, 2))
-    sums = _sum_areas(xp.reshape(columns, (width, -1)), size[1], inner[1], xp.float64, xp)
+    # Channels come before rows, since a matrix is far quicker to transpose than pixels are.
+    columns = xp.reshape(xp.transpose(rows), (width, -1))
+    sums = _sum_areas(columns, size[1], inner[1], xp.float64, xp)
     means = _like(sums / xp.asarray(height * width, xp.float64), image, xp)
-    return xp.transpose(xp.reshape(means, (size[1], size[0], channels)), (1, 0, 2))
+    return xp.transpose(xp.reshape(means, (size[1], channels, size[0])), (2, 0, 1))
 
 
 def _with_plain_margins(image: Any, size: Size, inner: Any, xp: ModuleType) -> Any:

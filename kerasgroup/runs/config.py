@@ -90,11 +90,12 @@ def write(
         for name in ("keras", "numpy", settings["backend"])
     }
     is_vector = source.preprocessing.kind == "vector"
+    is_trimmed = source.excerpt.start or source.excerpt.end
     config = {
         "format_version": runs.FORMAT_VERSION,
         "settings": settings,
         "data_fingerprint": source.fingerprint,
-        "video_bytes": loading.video_bytes(source.name) if source.origins else 0,
+        "video_bytes": loading.video_bytes(source.name) if is_trimmed else None,
         "is_published_data": source.is_published,
         "data_notes": list(source.notes),
         "proportions": None if is_vector else source.preprocessing.padded_to,

@@ -50,7 +50,9 @@ def inspect(
         pairing |= samplers.resolved(source, pairing)
         sampler = datasets.batches(source, batch_size=_SHOWN_PAIRS, **pairing).sampler
     except UsageError as error:
-        raise UsageError("\n".join([str(error), *description.summary(source)])) from error
+        raise UsageError(
+            "\n".join([str(error), *description.summary(source), *source.notes])
+        ) from error
     lines = description.summary(source, sampler)
     if source.pairing != "factors":
         lines.append(description.held_out(source, pairing["gap"]))
