@@ -88,6 +88,22 @@ def test_a_log_at_another_rate_gives_each_frame_its_nearest_row(folder, step, st
     np.testing.assert_allclose(np.abs(label.values - label.rows / 30), closest, atol=1e-5)
 
 
+def test_a_row_with_only_a_file_labels_all_of_it(folder):
+    label = read(folder, "videos", "file,name\na.mp4,Ann\nb.mp4,Bo\n")[0]["name"]
+    assert label.rows.tolist() == list(range(180)) and label.values.tolist() == [0] * 90 + [1] * 90
+
+
+def test_titles_that_resemble_keys_are_labels(folder):
+    labels, _ = read(folder, "videos/a.mp4", "seconds,name,start,T\n1,Ann,1,20\n")
+    assert list(labels) == ["name", "start", "T"]
+
+
+def test_a_copy_of_an_arrays_signals_serves_as_labels(folder):
+    np.savez(folder / "a.npz", vectors=CODES[:40], clips=np.arange(40) // 10)
+    for text in ("name,clip,seconds,latent_0,y\n23,2,,0.1,7\n", "clip,frame,y\n2,3,7\n"):
+        assert read(folder, "a.npz", text)[0]["y"].rows.tolist() == [23]
+
+
 def test_labels_follow_an_excerpt_and_may_be_text(folder):
     text = "frame,who\n3,Ann\n31,none\n60,ann\n61,\n"
     labels, notes = read(folder, "videos/a.mp4", text, start=1, fps=10)

@@ -118,7 +118,9 @@ def test_a_video_goes_through_every_command(command, tmp_path):
     settings = json.loads((tmp_path / "own" / "config.json").read_text())["settings"]
     assert (settings["image_size"], settings["gap"], settings["k"]) == ([16, 16], 2, None)
     assert settings["method"] == "sparse_motion"
-    assert "Verdict: no better than linear" in command("evaluate", "--run=own")
+    verdict = json.loads((tmp_path / "own" / "verdict.json").read_text())
+    assert list(verdict["measures"]) == ["model", "pca", "sfa"]
+    assert f"Verdict: {verdict['verdict']}. " in command("evaluate", "--run=own")
     scores = json.loads((tmp_path / "own" / "scores.json").read_text())["scores"]
     assert list(scores) == ["selection_loss", "active_latents", "changed_latents"]
     assert sum(scores["changed_latents"]["share_of_pairs_by_count"]) == pytest.approx(1)

@@ -35,7 +35,7 @@ def scores(rows):
 )
 def test_named_studies_are_the_papers_grids(study, count):
     flags = plans.with_study(study, {})
-    data = [coordinator._outline(name, None) for name in plans.several(flags.pop("data"))]
+    data = [coordinator._outline(name, ()) for name in plans.several(flags.pop("data"))]
     jobs = plans.jobs(data, **flags)
     assert len({job.folder for job in jobs}) == len(jobs) == count
     assert {job.preset for job in jobs} == {"reference"}

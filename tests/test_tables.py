@@ -85,8 +85,8 @@ def test_row_numbers_are_no_factor(load):
         (LABELLED.replace("0.5", "0,5", 1), "line 14 has 5 values"),
         (PAIRED.replace("\n", ",imgs/é 0.png\n"), "3 columns of image files"),
         (AS_SAVED["semicolons"](LABELLED).replace(";1;d", ";1.000;d"), "decimals or thousands"),
-        ("a,b\n1,2\n", "no cell names an image"),
-        ("", "no cell names an image"),
+        ("a,b\n0.cr2,2\n1.cr2,3\n", "no cell names an image"),
+        ("", "it is empty"),
     ],
     ids=range(12),
 )

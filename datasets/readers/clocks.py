@@ -34,9 +34,8 @@ _UNITS = {
     "h|hrs?|hours?": 3600.0,
     "d|days?": float(_DAY),
 }
-_WORDS = (
-    "time|times|timestamp|stamp|ts|t|datetime|date|elapsed|epoch|unix|utc|uptime|since|start|in"
-)
+_QUALIFIERS = "unix|utc|since|start|in"
+_WORDS = f"time|times|timestamp|stamp|ts|t|datetime|date|elapsed|epoch|uptime|{_QUALIFIERS}"
 # Seconds since 1970 that fall between 1995 and 2100.
 _OUR_ERA = (8e8, 4.1e9)
 # Spreadsheets count days from the end of 1899.
@@ -63,7 +62,8 @@ def unit_of(title: str) -> float | None:
     words = re.findall(r"[^\W_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title)))
     units = [size for word in words for unit, size in _UNITS.items() if re.fullmatch(unit, word)]
     others = [word for word in words if re.fullmatch(_WORDS, word)]
-    is_time = words and (len(units) + len(others) == len(words) or "timestamp" in words)
+    says_time = units or set(others) - set(_QUALIFIERS.split("|"))
+    is_time = says_time and (len(units) + len(others) == len(words) or "timestamp" in words)
     return next(iter(units), 1.0) if is_time else None
 
 

@@ -50,23 +50,24 @@ def _table(path: Path) -> LongTable:
     return LongTable.read(path, separator, header, data)
 
 
-def _nearest(rows: np.ndarray, distances: np.ndarray, is_given: np.ndarray) -> np.ndarray:
-    """For each labelled frame in order, the closest of the file's rows."""
-    usable = np.flatnonzero(is_given & (rows >= 0))
-    usable = usable[np.lexsort((distances[usable], rows[usable]))]
-    return usable[np.diff(rows[usable], prepend=-1) > 0]
+def _nearest(matches: label_keys.Matches, is_given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The labelled frames in order, and for each the closest of the table's rows."""
+    entries, rows, distances = (each[is_given[matches.entries]] for each in matches)
+    order = np.lexsort((distances, rows))
+    order = order[np.diff(rows[order], prepend=-1) > 0]
+    return rows[order], entries[order]
 
 
 def _read(path: Path, source: Source) -> tuple[dict[str, Label], list[str]]:
     table = _table(path)
-    keys, rows, distances = label_keys.match(table, source)
+    keys, matches = label_keys.match(table, source)
     titles = [t for t in table.cells if t not in keys and not _OUR_TITLE.fullmatch(t)]
     if len(titles) > MAX_LABELS:
         raise UsageError(f"it is past the limit of {MAX_LABELS} labels.")
-    notes = []
-    if len(unmatched := np.flatnonzero(rows < 0)):
+    notes = [f"The labels are keyed by {', '.join(keys)}."] * (len(keys) > 1)
+    if len(unmatched := np.setdiff1d(np.arange(len(table.lines)), matches.entries)):
         first = f"first at line {table.lines[unmatched[0]]}"
-        if len(unmatched) == len(rows):
+        if not len(matches.rows):
             raise UsageError(f"none of its rows is at a frame of {label_keys.extent(source)}.")
         notes.append(f"{len(unmatched):,} rows of {path.name} are at no frame, {first}.")
     missing = source.excerpt.missing or ()
@@ -74,15 +75,15 @@ def _read(path: Path, source: Source) -> tuple[dict[str, Label], list[str]]:
     labels = {}
     for title in titles:
         if title in numbers:
-            chosen = _nearest(rows, distances, ~np.isnan(numbers[title]))
-            labels[title] = Label(rows[chosen], numbers[title][chosen])
+            rows, chosen = _nearest(matches, ~np.isnan(numbers[title]))
+            labels[title] = Label(rows, numbers[title][chosen])
             continue
-        chosen = _nearest(rows, distances, ~table.is_missing(title, missing, among_numbers=False))
+        rows, chosen = _nearest(matches, ~table.is_missing(title, missing, among_numbers=False))
         indices, classes = columns.as_classes(title, table.listed(title, chosen))
         if len(classes) > MAX_CLASSES:
             notes.append(f"{title} holds over {MAX_CLASSES} different texts, and is not used.")
         elif classes or not title.startswith("column_"):
-            labels[title] = Label(rows[chosen], indices, classes)
+            labels[title] = Label(rows, indices, classes)
     if not labels:
         raise UsageError(f"it has no column of labels beside {', '.join(keys)}. {' '.join(notes)}")
     return labels, notes

@@ -2,8 +2,9 @@
 
 import collections
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,17 @@ _TITLES = {
     "file": re.compile(r"(file|image|video)[ _-]?(name|path)?|name|path"),
     "clip": re.compile("clip"),
 }
+_MOST_ROWS_A_PART = 8
+# For each file, clip or trial: the indices of the table's rows, and of the frames.
+Parts = list[tuple[np.ndarray, np.ndarray]]
+
+
+class Matches(NamedTuple):
+    """Rows of the table, each with a frame, and how far off that is."""
+
+    entries: np.ndarray
+    rows: np.ndarray
+    distances: np.ndarray
 
 
 def kind_of(title: str) -> str | None:
@@ -49,26 +61,31 @@ def extent(source: Source) -> str:
     return f"{span}, and from second {source.seconds.min():g} to {source.seconds.max():g}"
 
 
+def _endings(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
 def _by_file(table: LongTable, title: str, files: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """Each row's index among the files or -1, and any frame number that follows a `#`."""
-    known = collections.defaultdict(list)
-    for index, name in enumerate(files):
-        known[fold(name.rpartition("/")[2])].append(index)
+    whole = {fold(name): index for index, name in enumerate(files)}
+    by_ending = collections.defaultdict(set)
+    for name in whole:
+        for ending in _endings(name):
+            by_ending[ending].add(name)
     indices, cells = table.distinct(title)
     found = np.full((len(cells), 2), [-1, np.nan])
     for place, (line, cell) in enumerate(cells):
-        name, number = re.fullmatch(r"'?(.*?)(?:#([0-9]+))?", cell).groups()  # type: ignore[union-attr]
-        written = "/" + fold(PureWindowsPath(name).as_posix())
-        own = {i: f"/{fold(files[i])}" for i in known.get(written.rpartition("/")[2], ())}
-        matches = [i for i in own if own[i] == written]
-        matches = matches or [
-            i for i in own if written.endswith(own[i]) or own[i].endswith(written)
-        ]
-        if matches[1:] and len({files[i] for i in matches}) > 1:
-            raise UsageError(
-                f"line {line}: {cell} could be {files[matches[0]]} or {files[matches[1]]}."
-            )
-        found[place] = next(iter(matches), -1), number or np.nan
+        name, mark, after = cell.removeprefix("'").rpartition("#")
+        if not mark or not re.fullmatch(r"[0-9]+|[0-9-]+T[0-9:.]+", after):
+            name = cell.removeprefix("'")
+        written = fold(PureWindowsPath(name).as_posix())
+        # The path may say more than the data's own, or less.
+        matches = [each for each in _endings(written) if each in whole][:1]
+        if len(matches := matches or sorted(by_ending[written])) > 1:
+            raise UsageError(f"line {line}: {cell} could be {matches[0]} or {matches[1]}.")
+        if matches:
+            found[place] = whole[matches[0]], int(after) if mark and after.isdecimal() else np.nan
     return found[indices, 0].astype(int), found[indices, 1]
 
 
@@ -130,70 +147,88 @@ def _groups(keys: np.ndarray) -> dict[int, np.ndarray]:
     return dict(zip(values.tolist(), np.split(order, starts[1:]), strict=True))
 
 
-def _in_groups(
-    wanted: np.ndarray, places: np.ndarray, keys: list[np.ndarray], source: Source, title: str
-) -> tuple[np.ndarray, np.ndarray]:
+def _parts(keys: list[np.ndarray], entries: int, frames: int) -> Parts:
     """Each of `keys` has a value for every row of the table, and then for every frame."""
-    group = np.zeros(len(wanted) + len(places), int)
+    part = np.zeros(entries + frames, int)
     for key in keys:
         own = np.unique(key, return_inverse=True)[1]
-        group = np.unique(group * (own.max() + 1) + own, return_inverse=True)[1]
-    frames = _groups(group[len(wanted) :])
-    clips = _clips(source)
-    rows = np.full(len(wanted), -1)
-    distances = np.zeros(len(wanted))
-    for number, asking in _groups(group[: len(wanted)]).items():
-        if (own := frames.get(number, rows[:0])).size == 0:
+        part = np.unique(part * (own.max() + 1) + own, return_inverse=True)[1]
+    of_frames = _groups(part[entries:])
+    return [
+        (own, of_frames[key]) for key, own in _groups(part[:entries]).items() if key in of_frames
+    ]
+
+
+def _located(
+    wanted: np.ndarray, places: np.ndarray, parts: Parts, clips: np.ndarray, what: str
+) -> Iterator[Matches]:
+    for entries, rows in parts:
+        if not len(entries := entries[~np.isnan(wanted[entries])]):
             continue
-        own = own[np.argsort(places[own], kind="stable")]
-        if np.count_nonzero(np.diff(clips[own])) >= len(np.unique(clips[own])):
+        rows = rows[np.argsort(places[rows], kind="stable")]
+        if np.count_nonzero(np.diff(clips[rows])) >= len(np.unique(clips[rows])):
             raise UsageError(
-                f"the same {title} occurs in several parts of the data. Add a column `file` or "
+                f"the same {what} occurs in several parts of the data. Add a column `file` or "
                 "`clip`, as signals.csv has."
             )
-        found, distances[asking] = _nearest_frames(wanted[asking], places[own], clips[own])
-        rows[asking] = np.where(found < 0, -1, own[found])
-    return rows, distances
+        found, distances = _nearest_frames(wanted[entries], places[rows], clips[rows])
+        yield Matches(entries[found >= 0], rows[found[found >= 0]], distances[found >= 0])
 
 
-def match(table: LongTable, source: Source) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """The titles of the keys; and for each row its frame or -1, and how far off that is."""
+def _whole_parts(parts: Parts) -> Iterator[Matches]:
+    """A row without a frame or a time is about all of its file or clip."""
+    for entries, rows in parts:
+        count = len(entries) * len(rows)
+        if count > max(len(entries), _MOST_ROWS_A_PART * len(rows)):
+            raise UsageError("many rows name one file or clip. Add a column seconds or frame.")
+        yield Matches(entries.repeat(len(rows)), np.tile(rows, len(entries)), np.zeros(count))
+
+
+def _frame_numbers(source: Source, is_by_file: bool, is_by_clip: bool) -> np.ndarray:
+    """Pictures of their own, and the rows of arrays, are numbered through the data or the clip."""
+    if source.origins is not None and (is_by_file or (source.origins.frame >= 0).all()):
+        return source.origins.frame
+    rows = np.arange(len(source))
+    return rows - np.searchsorted(_clips(source), _clips(source)) if is_by_clip else rows
+
+
+def match(table: LongTable, source: Source) -> tuple[list[str], Matches]:
+    """The titles of the keys, and the frames that the rows are about."""
     origins = _origins(source)
     titles = collections.defaultdict(list)
-    for title in table.cells:
-        titles[kind_of(title)].append(title)
-    keys = []
-    number = np.full(len(table.lines), np.nan)
-    # Pictures of their own, and the rows of arrays, are numbered through all of the data.
-    has_own_numbers = source.origins is not None and (origins.frame >= 0).all()
-    numbers = np.array(origins.frame) if has_own_numbers else np.arange(len(source))
+    keys = {}
     trials = {fold(title): cells for title, cells in origins.trials.items()}
-    used = [title for title in table.cells if fold(title) in trials]
-    for title in used:
-        keys.append(np.append(table.cells[title].to_pylist(), trials[fold(title)]).astype(str))
-    for title in set(titles["clip"]) - set(used):
-        keys.append(np.append(_numbers(table, title), _clips(source)))
-        if not has_own_numbers:
-            numbers = numbers - np.searchsorted(_clips(source), _clips(source))
-    for title in titles["file"][:1]:
-        file, number = _by_file(table, title, origins.files)
-        if (file >= 0).any() or not (titles["frame"] or titles["time"]):
-            used.append(title)
-            keys.append(np.append(file, origins.file))
-            if not has_own_numbers and source.origins is not None:
-                numbers = origins.frame.clip(min=0)
-                number = np.nan_to_num(number)
-                titles["frame"] *= bool((origins.frame >= 0).any())
+    for title, cells in table.cells.items():
+        if fold(title) in trials:
+            keys[title] = np.append(cells.to_pylist(), trials[fold(title)]).astype(str)
+        elif kind_of(title) == "clip":
+            keys[title] = np.append(_numbers(table, title), _clips(source))
+        else:
+            titles[kind_of(title)].append(title)
+    is_by_clip = bool(keys and titles["frame"])
+    is_by_file = False
+    number = np.full(len(table.lines), np.nan)
+    for title in titles["file"]:
+        file, numbered = _by_file(table, title, origins.files)
+        if source.origins is None and fold(title) == "name" and table.numbers([title]):
+            titles["frame"].append(title)  # An array's rows are named by their numbers.
+        elif not is_by_file and ((file >= 0).any() or not (titles["frame"] or titles["time"])):
+            keys[title] = np.append(file, origins.file)
+            is_by_file = True
+            number = np.where(
+                origins.frame[np.searchsorted(origins.file, file.clip(0))] < 0, -1, numbered
+            )
     for title in titles["frame"][:1]:
-        number = np.where(np.isnan(given := _numbers(table, title)), number, given)
-    rows = np.full(len(number), -1)
-    distances = np.zeros(len(number))
-    if (is_numbered := ~np.isnan(number)).any():
-        rows, distances = _in_groups(number, numbers, keys, source, "frame")
-    if titles["time"] and not is_numbered.all():
-        timed = _in_groups(*_times(table, titles["time"], origins), keys, source, "time")
-        rows, distances = (
-            np.where(is_numbered, *each) for each in zip((rows, distances), timed, strict=True)
-        )
-    used += [t for t in table.cells if kind_of(t) in ("time", "frame", "clip") or fold(t) == "name"]
-    return used, rows, distances
+        number = np.where(np.isnan(number), _numbers(table, title), number)
+    parts = _parts(list(keys.values()), len(number), len(source))
+    places = _frame_numbers(source, is_by_file, is_by_clip)
+    found = list(_located(number, places, parts, _clips(source), "frame"))
+    if titles["time"] and np.isnan(number).any():
+        times, places = _times(table, titles["time"], origins)
+        times = np.where(np.isnan(number), times, np.nan)
+        found += _located(times, places, parts, _clips(source), "time")
+    elif not titles["frame"] and np.isnan(number).all():
+        found += _whole_parts(parts)
+    none = Matches(*np.zeros((3, 0), int))
+    joined = Matches(*map(np.concatenate, zip(none, *found, strict=True)))
+    return [*keys, *titles["frame"], *titles["time"]], joined

@@ -11,7 +11,8 @@ import numpy as np
 
 from kerasgroup.datasets.excerpt import Excerpt
 from kerasgroup.datasets.origins import Origins
-from kerasgroup.datasets.readers import clocks, cuts, log_columns, log_headers
+from kerasgroup.datasets.readers import clocks, cuts, images, log_columns, log_headers
+from kerasgroup.datasets.readers.long_tables import LongTable
 from kerasgroup.datasets.sources import ArraySource
 from kerasgroup.datasets.stores import MAX_ROWS
 from kerasgroup.errors import UsageError, introduced
@@ -64,6 +65,18 @@ def _placeholder_notes(channels: dict[str, np.ndarray]) -> list[str]:
     return []
 
 
+def _check_lists_no_files(table: LongTable, of_text: Sequence[str]) -> None:
+    """Such a table is likelier to give the factors of pictures than to be a log."""
+    for title in of_text:
+        cells = table.cells[title][:20].to_pylist()
+        is_files = all(re.fullmatch(r".*\.[A-Za-z][A-Za-z0-9]{1,3}", cell) for cell in cells)
+        if is_files and len(set(cells)) == len(cells) > 1:
+            raise UsageError(
+                f"{title} lists files, but no cell names an image ({', '.join(images.SUFFIXES)}). "
+                "If this is a sensor log, give its channels with --columns."
+            )
+
+
 def _read(path: Path, excerpt: Excerpt, earlier: Sequence[str]) -> _Log:
     table = log_headers.read(path)
     written = clocks.of_moments(table)
@@ -72,6 +85,8 @@ def _read(path: Path, excerpt: Excerpt, earlier: Sequence[str]) -> _Log:
     named = () if _is_untitled(earlier) and earlier else earlier or excerpt.columns or ()
     roles = log_columns.find(table, written, numbers, named)
     others = {title: "text or nothing" for title in rest if title not in numbers} | roles.others
+    if not (named or earlier):
+        _check_lists_no_files(table, [title for title in rest if title not in numbers])
     usable = [title for title in numbers if title not in others]
     titles = _titles(usable, others, excerpt, earlier)
     needed = {title: numbers[title] for title in titles}
