@@ -5,6 +5,7 @@ import numpy as np
 from kerasgroup.datasets.grid import value_indices
 from kerasgroup.datasets.pairing import pair_tables
 from kerasgroup.datasets.pairing.samplers import PairSampler, TableSampler
+from kerasgroup.datasets.readers import cuts
 from kerasgroup.datasets.sources import Source
 from kerasgroup.preprocessing.scaling import WHITE
 
@@ -33,8 +34,7 @@ def summary(source: Source, sampler: PairSampler | None = None) -> list[str]:
         lines.append(f"Read with: {' '.join(f'--{k}={as_flag(v)}' for k, v in chosen.items())}")
     if titles := source.preprocessing.columns:
         lines.append(f"Channels: {', '.join(titles[:_LISTED])}{', ...' * (len(titles) > _LISTED)}")
-        if len(steps := np.diff(source.seconds)) and (steps > 0).any():
-            usual = np.median(steps[steps > 0])
+        if usual := cuts.usual_step(source.seconds):
             lines.append(f"Time: a row every {usual:g} seconds, up to {source.seconds.max():,.1f}")
     if levels := source.preprocessing.value_range:
         lines.append(f"Values: {levels[0]:g} is black, and {levels[1]:g} white")

@@ -217,7 +217,7 @@ def _open(data: DataLike, excerpt: Excerpt, model: Preprocessing | None) -> Sour
             return Glide.named(name)
         return BUILT_IN[name]() if name in BUILT_IN else prepare(name)
     if path:
-        if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
+        if path.suffix.lower() in csv_rows.SPREADSHEETS:
             raise UsageError(f'Save {path} as "CSV UTF-8" first.')
         if path.suffix.lower() not in arrays.SUFFIXES and not zipfile.is_zipfile(path):
             known = ", ".join([*arrays.SUFFIXES, *csv_rows.SUFFIXES, *media.SUFFIXES])

@@ -16,7 +16,7 @@ from kerasgroup.datasets.readers import hdf5, layouts, npz, ordering, trials
 from kerasgroup.datasets.sources import ArraySource
 from kerasgroup.errors import UsageError, introduced
 from kerasgroup.preprocessing import frames, pixels, value_range
-from kerasgroup.preprocessing.scaling import WHITE, Preprocessing
+from kerasgroup.preprocessing.scaling import Preprocessing
 
 SUFFIXES = (".npz", ".npy", *hdf5.SUFFIXES)
 # Floats in 0..1 that span less than this would lose too much as 8 bits.
@@ -130,7 +130,7 @@ def _fitted(source: ArraySource, target: Preprocessing) -> np.ndarray:
         for rows in np.array_split(np.arange(len(source)), parts):
             images = in_target_units.check(source.observations(rows))
             if not target.value_range:
-                images = np.rint(WHITE * own.scaled(images)).astype(np.uint8)
+                images = own.to_8_bits(images)
             yield np.stack(list(map(fit, images)))
 
     with threadpool_limits(1):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from kerasgroup.errors import UsageError
 
 SUFFIXES = (".csv", ".tsv", ".txt")
+SPREADSHEETS = (".xls", ".xlsx", ".ods")
 MAX_BYTES = 1 << 29
 SEPARATORS = ",;\t|"
 _SNIFFED_CHARACTERS = 20_000

@@ -27,13 +27,18 @@ def _around(values: np.ndarray) -> np.ndarray:
     return np.sort(np.delete(windows, _NEIGHBOURS, axis=1), axis=1)
 
 
+def usual_step(times: np.ndarray) -> float:
+    """The median of the steps forward; 0 if there is none."""
+    steps = np.diff(times)
+    return float(np.median(steps[steps > 0])) if (steps > 0).any() else 0.0
+
+
 def is_steady(times: np.ndarray) -> bool:
     """Whether most steps in time are alike."""
-    steps = np.diff(times)
-    if not (steps > 0).any():
+    if not (usual := usual_step(times)):
         return True
-    usual = np.median(steps[steps > 0])
-    return bool(np.mean(np.abs(np.nan_to_num(steps - usual)) <= usual / 4) >= _STEADY_SHARE)
+    deviations = np.abs(np.nan_to_num(np.diff(times) - usual))
+    return bool(np.mean(deviations <= usual / 4) >= _STEADY_SHARE)
 
 
 def holes(times: np.ndarray, only_steady: bool = False) -> np.ndarray:
@@ -42,11 +47,9 @@ def holes(times: np.ndarray, only_steady: bool = False) -> np.ndarray:
     Args:
         only_steady: finds none unless most steps are alike.
     """
-    steps = np.diff(times)
-    if not (steps > 0).any():
+    if not (usual := usual_step(times)):
         return np.zeros(0, int)
-    usual = np.median(steps[steps > 0])
-    steps = np.nan_to_num(steps, nan=usual)
+    steps = np.nan_to_num(np.diff(times), nan=usual)
     if is_steady(times):
         return np.flatnonzero(steps > 1.75 * usual) + 1
     if only_steady:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kerasgroup.datasets.readers import columns, label_keys, long_tables
+from kerasgroup.datasets.readers import columns, csv_rows, label_keys, long_tables
 from kerasgroup.datasets.readers.columns import fold
 from kerasgroup.datasets.readers.long_tables import LongTable
 from kerasgroup.datasets.sources import Source
@@ -28,7 +28,7 @@ class Label(NamedTuple):
 
 
 def _table(path: Path) -> LongTable:
-    if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
+    if path.suffix.lower() in csv_rows.SPREADSHEETS:
         raise UsageError('save it as "CSV UTF-8" first.')
     lines = long_tables.head(path)
     headers = []

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kerasgroup.datasets.origins import Origins
-from kerasgroup.datasets.readers import clocks
+from kerasgroup.datasets.readers import clocks, cuts
 from kerasgroup.datasets.readers.columns import fold
 from kerasgroup.datasets.readers.long_tables import LongTable
 from kerasgroup.datasets.sources import Source
@@ -134,8 +134,7 @@ def _nearest_frames(
     before = (after - 1).clip(min=0)
     nearest = np.where(wanted - places[before] <= places[after] - wanted, before, after)
     distances = np.abs(wanted - places[nearest])
-    steps = np.diff(places)
-    reach = 0.501 * np.median(steps[steps > 0]) if (steps > 0).any() else 0
+    reach = 0.501 * cuts.usual_step(places)
     is_between = (places[before] <= wanted) & (wanted <= places[after])
     is_inside = (distances <= reach) | (is_between & (clips[before] == clips[after]))
     return np.where(is_inside, nearest, -1), distances

@@ -10,7 +10,6 @@ from kerasgroup.datasets.readers import decoding
 from kerasgroup.datasets.readers.framing import Frame, Framing
 from kerasgroup.datasets.sources import Source
 from kerasgroup.preprocessing import Preprocessing
-from kerasgroup.preprocessing.scaling import WHITE
 
 
 def _frames(source: Source, rows: np.ndarray, framing: Framing) -> Iterator[Frame]:
@@ -33,7 +32,7 @@ def _frames(source: Source, rows: np.ndarray, framing: Framing) -> Iterator[Fram
 def _as_shown(values: np.ndarray, model: Preprocessing) -> np.ndarray:
     if model.value_range or values.dtype != np.uint8 or model.kind == "binary":
         own = dataclasses.replace(model, shape=values.shape)
-        values = np.rint(WHITE * own.scaled(own.check(values[None]))[0]).astype(np.uint8)
+        values = own.to_8_bits(own.check(values[None]))[0]
     return values if values.shape[2] == 3 else values.mean(axis=2).astype(np.uint8)
 
 

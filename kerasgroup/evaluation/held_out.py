@@ -15,7 +15,7 @@ from kerasgroup.metrics.validation import ACTIVE_VARIANCE
 
 _MOST_PAIRS = 3000
 _MOST_VALUES = 1 << 26
-_THUMBNAIL_SIDE = 16
+THUMBNAIL_SIDE = 16
 _PREDICTED_COMPONENTS = 24
 # To rise above noise, pairs are stretched to this share of the way to an unrelated frame.
 _JUMP = 0.25
@@ -110,10 +110,11 @@ def _rows(table: pair_tables.PairTable, count: int) -> np.ndarray:
     return np.hstack([table.rows, table.later])[chosen][:, [0, -1]].T
 
 
-def _thumbnails(source: Source, rows: np.ndarray) -> np.ndarray:
+def thumbnails_at(source: Source, rows: np.ndarray) -> np.ndarray:
+    """What the linear baselines see of rows of any shape, with one more axis."""
     scaling = source.preprocessing
     parts = np.array_split(rows.ravel(), min(rows.size, rows.size * scaling.size // 2**22 + 1))
-    small = [pace.thumbnails(scaling, source.observations(part), _THUMBNAIL_SIDE) for part in parts]
+    small = [pace.thumbnails(scaling, source.observations(part), THUMBNAIL_SIDE) for part in parts]
     return np.concatenate(small).reshape(*rows.shape, -1)
 
 
@@ -121,9 +122,9 @@ def examine(data: Representation, gap: int) -> Findings:
     """Compares the codes of a model that was trained on `data` with that gap to linear ones."""
     source = data.source
     table = pair_tables.of_sequence(source, gap, held_out=False)
-    features = _thumbnails(source, np.zeros(1, int)).size
+    features = thumbnails_at(source, np.zeros(1, int)).size
     most = min(_MOST_PAIRS, _MOST_VALUES // features)
-    seen = _thumbnails(source, _rows(table, most))
+    seen = thumbnails_at(source, _rows(table, most))
     unrelated = _mean_distance(np.stack([seen[0], np.random.default_rng(0).permutation(seen[0])]))
     jump = _mean_distance(seen) / unrelated if np.ptp(seen[0], axis=0).any() else 0.0
     movement = float(jump * table.weights.sum() / gap)
@@ -142,7 +143,7 @@ def examine(data: Representation, gap: int) -> Findings:
     if not (count and jump and len(held_out.rows)):
         return found
     test_rows = _rows(held_out, most)
-    thumbnails = Pairs(_thumbnails(source, rows), _thumbnails(source, test_rows))
+    thumbnails = Pairs(thumbnails_at(source, rows), thumbnails_at(source, test_rows))
     first, second = thumbnails.training
     contenders = {
         "model": Pairs(codes[..., active], data.codes(test_rows)[..., active]),

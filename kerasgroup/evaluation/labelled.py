@@ -10,7 +10,7 @@ from kerasgroup.datasets.pairing import pace
 from kerasgroup.datasets.readers import label_files
 from kerasgroup.datasets.readers.label_files import Label
 from kerasgroup.errors import UsageError
-from kerasgroup.evaluation import catalogue
+from kerasgroup.evaluation import catalogue, held_out
 from kerasgroup.evaluation.protocol import Settings
 from kerasgroup.evaluation.representation import Representation
 from kerasgroup.evaluation.targets import Target
@@ -19,21 +19,16 @@ from kerasgroup.metrics.validation import MIN_SAMPLES
 from kerasgroup.signals import naming, recording
 
 _PCA_ROWS = 3000
-_THUMBNAIL_SIDE = 16
 
 
 def principal_components(data: Representation, count: int) -> np.ndarray:
     source = data.source
 
     def seen(observations: np.ndarray) -> np.ndarray:
-        return pace.thumbnails(source.preprocessing, observations, _THUMBNAIL_SIDE)
+        return pace.thumbnails(source.preprocessing, observations, held_out.THUMBNAIL_SIDE)
 
     rows = np.arange(len(source))
-    sampled = rows[:: len(rows) // _PCA_ROWS + 1]
-    parts = np.array_split(
-        sampled, min(len(sampled), len(sampled) * source.preprocessing.size // 2**22 + 1)
-    )
-    sample = np.concatenate([seen(source.observations(part)) for part in parts])
+    sample = held_out.thumbnails_at(source, rows[:: len(rows) // _PCA_ROWS + 1])
     project = linear_baselines.pca(sample, count)
     return Representation(lambda batch: project(seen(batch)), source).codes(rows)
 

@@ -11,7 +11,6 @@ from kerasgroup.preprocessing import pixels
 from kerasgroup.preprocessing.pixels import Box, Size
 from kerasgroup.preprocessing.scaling import (
     MOST_COLOUR_CHANNELS,
-    WHITE,
     Preprocessing,
     check_channels_last,
 )
@@ -85,7 +84,7 @@ def as_observations(images: np.ndarray, model: Preprocessing) -> np.ndarray:
     own = dataclasses.replace(model, shape=(*images.shape[1:], 1)[:3])
     images = own.check(images)
     if not model.value_range and (images.dtype != np.uint8 or model.kind == "binary"):
-        images = np.rint(WHITE * own.scaled(images)).astype(np.uint8)
+        images = own.to_8_bits(images)
     if own.shape[:2] == model.shape[:2]:
         return pixels.with_channels(images, model.shape[2])
     return np.stack([fitted(image, model) for image in images])

@@ -220,6 +220,10 @@ class Preprocessing:
         floats = self.for_device(batch).astype(np.float32)
         return self.apply(floats, np, is_integer=batch.dtype == np.uint8)
 
+    def to_8_bits(self, images: np.ndarray) -> np.ndarray:
+        """Checked images as levels in 0..255."""
+        return np.rint(WHITE * self.scaled(images)).astype(np.uint8)
+
     def restore(self, outputs: Any, ops: ModuleType = np) -> Any:
         """Undoes the standardising of vectors; images stay in 0..1."""
         if self.kind != "vector":

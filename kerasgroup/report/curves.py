@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from kerasgroup.datasets import Source
+from kerasgroup.datasets.readers import cuts
 from kerasgroup.report.page import base64_of
 from kerasgroup.signals.naming import Naming
 from kerasgroup.signals.recording import Signals
@@ -41,7 +42,7 @@ def when(source: Source, row: int) -> str:
 def _places(source: Source) -> tuple[np.ndarray, float]:
     """Each frame's place along the axis, on which files follow each other; and a playing speed."""
     steps = np.diff(source.seconds)
-    usual = float(np.median(steps[steps > 0])) if (steps > 0).any() else 1.0
+    usual = cuts.usual_step(source.seconds) or 1.0
     steps = np.where(steps > 0, steps.clip(max=_LONGEST_STEP * usual), usual * (steps != 0))
     is_real_time = usual < 1 and not np.isnan(source.seconds).any()
     return np.append(0, np.cumsum(steps)), 1.0 if is_real_time else _FRAMES_A_SECOND * usual
